@@ -1,0 +1,17 @@
+"""What a dialect consists of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from slackwater.model.pod import QoS
+
+CLASS_NAMES: Mapping[str, QoS] = {qos.value: qos for qos in QoS}
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    class_label: str | None = None
+    class_annotation: str | None = None
+    classes: Mapping[str, QoS] = field(default_factory=lambda: CLASS_NAMES)
+    batch_resources: Mapping[str, str] = field(default_factory=dict)
+    """Its names for the batch pool, each with ours."""

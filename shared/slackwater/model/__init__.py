@@ -1,0 +1,1 @@
+"""Plain values that every service shares. No I/O."""

@@ -1,0 +1,16 @@
+"""How the enforcer tells the collector on its node whether batch pods can be held to their limits."""
+
+from slackwater.model.schema import UnixTime, Versioned
+
+STATUS_FILE = "status.json"
+STATUS_INTERVAL_SECONDS = 10.0
+
+
+class EnforcerStatus(Versioned):
+    time: UnixTime
+    problem: str | None = None
+
+    def cannot_enforce(self, now: float) -> str | None:
+        if abs(now - self.time) > 3 * STATUS_INTERVAL_SECONDS:
+            return "its enforcer is not running"
+        return self.problem

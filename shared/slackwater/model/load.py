@@ -1,0 +1,57 @@
+"""A node's load, split into online and batch use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from slackwater.model.pod import Pod
+from slackwater.model.resources import NOTHING, Amounts
+from slackwater.model.usage import UsageReport
+
+STALE_AFTER_SECONDS = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    time: float
+    system: Amounts = NOTHING
+    """Whatever runs outside the measured pods. It counts as online."""
+    online_pods: Amounts = NOTHING
+    batch: Amounts = NOTHING
+    by_online_pod: Mapping[str, Amounts] = field(default_factory=dict)
+    cannot_enforce: str | None = None
+
+    @classmethod
+    def of(cls, report: UsageReport, received: float) -> Self | None:
+        """None if the node's CPU or memory is unknown. A node's clock cannot make a report younger than its arrival."""
+        node, pods = report.whole_node, report.pods
+        if node.cpu_millicores is None or node.memory_bytes is None:
+            return None
+        online, batch = {}, Amounts(report.departed_millicores)
+        for uid, is_batch, cpu, memory in zip(
+            pods.uid, pods.batch, pods.cpu_millicores, pods.memory_bytes, strict=True
+        ):
+            if cpu is None or memory is None:
+                continue
+            if is_batch:
+                batch += Amounts(cpu, memory)
+            else:
+                online[uid] = Amounts(cpu, memory)
+        online_pods = Amounts.total(online.values())
+        system = Amounts(node.cpu_millicores, node.memory_bytes).less(online_pods + batch)
+        return cls(min(report.time, received), system, online_pods, batch, online, report.cannot_enforce)
+
+    @property
+    def online(self) -> Amounts:
+        return self.system + self.online_pods
+
+    @property
+    def expires(self) -> float:
+        return self.time + STALE_AFTER_SECONDS
+
+    def used_by(self, pod: Pod) -> Amounts:
+        return self.by_online_pod.get(pod.uid, NOTHING)
+
+    def shows(self, pod: Pod) -> bool:
+        """Whether this load tells what the pod needs. One that is still starting has a cgroup, but no real use yet."""
+        return pod.phase == "Running" and pod.uid in self.by_online_pod

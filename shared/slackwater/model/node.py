@@ -1,0 +1,32 @@
+"""A node and a namespace, reduced to what Slackwater decides by."""
+
+from dataclasses import dataclass, field
+
+from slackwater.model.constraints import Taint
+from slackwater.model.resources import Amounts, Resources
+from slackwater.model.selectors import Labels
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    capacity: Resources
+    allocatable: Resources
+    labels: Labels = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    policy_override: str | None = None
+    """The text of the node's policy annotation."""
+    lends_through_us: bool = False
+    """Its batch resources were advertised by Slackwater, not by a peer."""
+
+    @property
+    def reserved(self) -> Amounts:
+        """What the kubelet keeps back for the system."""
+        return Amounts.native(self.capacity).less(Amounts.native(self.allocatable))
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    labels: Labels

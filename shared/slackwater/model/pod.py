@@ -1,0 +1,92 @@
+"""A pod, reduced to what Slackwater decides by."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from slackwater.model.constraints import Constraints
+from slackwater.model.names import DEFAULT_SCHEDULER_NAME
+from slackwater.model.resources import NOTHING, Amounts, Resources
+from slackwater.model.selectors import Labels
+
+
+class QoS(StrEnum):
+    """A pod's run-time protection. BE is batch; every other class is online."""
+
+    SYSTEM = "SYSTEM"
+    LSE = "LSE"
+    LSR = "LSR"
+    LS = "LS"
+    BE = "BE"
+
+
+class Workload(NamedTuple):
+    """What a pod is a replica of, across rollouts. A pod with no controller is its own workload."""
+
+    namespace: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    """Its size is in batch resources where it names them, else in native ones. A limit of 0 is no limit."""
+
+    name: str
+    requests: Amounts = NOTHING
+    limits: Amounts = NOTHING
+    runtime_id: str | None = None
+    oom_killed_id: str | None = None
+    """The runtime's id of the latest instance, if the kernel killed that for memory."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    uid: str
+    namespace: str
+    name: str
+    workload: Workload
+    labels: Labels = field(default_factory=dict)
+    qos: QoS | None = None
+    priority: int = 0
+    created: float = 0
+
+    requests: Resources = field(default_factory=dict)
+    """Effective requests as Kubernetes computes them, with every dialect's batch names brought to ours."""
+    limits: Amounts = NOTHING
+    """Over all containers, in their sense; 0 if any of them has no limit."""
+    containers: tuple[Container, ...] = ()
+    constraints: Constraints = field(default_factory=Constraints)
+
+    scheduler_name: str = DEFAULT_SCHEDULER_NAME
+    routed: bool = False
+    """Admission, not its author, gave it to our scheduler."""
+    gated: bool = False
+    node: str | None = None
+    phase: str = "Pending"
+    ready: bool = False
+    terminating: bool = False
+
+    static_uid: str | None = None
+    """For the mirror of a static pod, the UID under which the kubelet runs it."""
+    local_storage: bool = False
+    opted_out_of_moves: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def is_batch(self) -> bool:
+        return self.qos is QoS.BE
+
+    @property
+    def has_controller(self) -> bool:
+        return self.workload.kind != "Pod"
+
+    @property
+    def cgroup_uid(self) -> str:
+        return self.static_uid or self.uid

@@ -1,0 +1,30 @@
+"""Bases and field types for what arrives from outside."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+Json = dict[str, Any]
+
+Name = Annotated[str, Field(min_length=1, max_length=512, pattern=r"^[^\x00-\x1f]+$")]
+NodeName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9][a-z0-9.-]*$")]
+UnixTime = Annotated[float, Field(ge=0, le=2**34)]
+
+
+class Manifest(BaseModel):
+    """Part of a Kubernetes object: its keys are in camel case, and those we do not read are dropped."""
+
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+
+
+class Record(BaseModel):
+    """Part of something we publish or store. Fields that a newer release adds are dropped."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Versioned(Record):
+    """The version changes only when an older reader would misread the record."""
+
+    version: Literal[1] = 1

@@ -1,0 +1,67 @@
+"""Label selectors and node selector terms."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import ConfigDict, model_validator
+
+from slackwater.model.schema import Manifest
+
+Labels = Mapping[str, str]
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+class Requirement(Manifest):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _values_suit_the_operator(self) -> Self:
+        needs_values = self.operator not in ("Exists", "DoesNotExist")
+        if needs_values != bool(self.values):
+            raise ValueError(f"operator {self.operator} {'needs' if needs_values else 'takes no'} values")
+        return self
+
+    def matches(self, labels: Labels) -> bool:
+        value = labels.get(self.key)
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        if value is None or not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(self.values[0])):
+            return False
+        return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
+
+
+class LabelSelector(Manifest):
+    """An empty selector matches everything, so a mistyped key must be an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def matches(self, labels: Labels) -> bool:
+        return self.match_labels.items() <= labels.items() and all(r.matches(labels) for r in self.match_expressions)
+
+
+class NodeSelectorTerm(Manifest):
+    """Unlike a label selector, an empty term matches nothing."""
+
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+    def matches(self, name: str, labels: Labels) -> bool:
+        return (
+            bool(self.match_expressions or self.match_fields)
+            and all(requirement.matches(labels) for requirement in self.match_expressions)
+            and all(requirement.matches({"metadata.name": name}) for requirement in self.match_fields)
+        )

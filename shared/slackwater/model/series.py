@@ -1,0 +1,63 @@
+"""Usage over time, as five-minute statistics that can be merged in any order."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slackwater.model.pod import Workload
+
+STEP_SECONDS = 300
+DAY_SECONDS = 86_400
+STEPS_PER_DAY = DAY_SECONDS // STEP_SECONDS
+
+
+class Series(NamedTuple):
+    """One container of a workload, over all its replicas; or the online or batch part of a node."""
+
+    namespace: str
+    kind: str
+    name: str
+    part: str
+
+    @classmethod
+    def of_container(cls, workload: Workload, container: str) -> Self:
+        return cls(*workload, container)
+
+    @classmethod
+    def of_node(cls, node: str, part: Literal["online", "batch"]) -> Self:
+        return cls("", "Node", node, part)
+
+
+class Stat(IntEnum):
+    """The order is a stored format. CPU is in millicores and memory in bytes."""
+
+    SAMPLES = 0
+    CPU_SUM = 1
+    CPU_MAX = 2
+    MEMORY_SUM = 3
+    MEMORY_MAX = 4
+    THROTTLED_SUM = 5
+    OOM_KILLS = 6
+
+
+MAXIMA = [Stat.CPU_MAX, Stat.MEMORY_MAX]
+
+Stats = NDArray[np.float64]
+"""Indexed by `Stat` first, and then by step if there are several. A step with no samples is all zeros."""
+
+
+def no_stats(steps: int) -> Stats:
+    return np.zeros((len(Stat), steps))
+
+
+def merge(first: Stats, second: Stats) -> Stats:
+    merged = first + second
+    merged[MAXIMA] = np.maximum(first[MAXIMA], second[MAXIMA])
+    return merged
+
+
+def step_of(time: float) -> int:
+    """Steps are counted from the Unix epoch."""
+    return int(time // STEP_SECONDS)

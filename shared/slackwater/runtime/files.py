@@ -1,0 +1,22 @@
+"""Files that ship with the package, and files that must survive a crash."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+
+def bundled(folder: Literal["migrations", "deploy"]) -> Path:
+    """In a checkout it is the repository's folder, so that an edit counts at once."""
+    here = Path(__file__).parent
+    packaged = here / "bundled" / folder
+    return packaged if packaged.is_dir() else here.parents[2] / folder
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader finds the old content or the new, never a part. Only the owner may read it."""
+    draft = path.with_name(f".{path.name}.new")
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,50 @@
+"""Settings. Each field is declared once, and becomes a flag and a SLACKWATER_* variable."""
+
+import socket
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+from slackwater.model.names import DEFAULT_NAMESPACE
+from slackwater.model.schema import NodeName
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=30)]
+
+
+class ServiceSettings(BaseModel):
+    """Every service takes these, so that one environment serves them all. Each connects only to what it needs."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+    kubeconfig: Path | None = Field(
+        default=None, description="Default: the pod's service account, else $KUBECONFIG, else ~/.kube/config."
+    )
+    nats_url: SecretStr = Field(
+        default=SecretStr("nats://127.0.0.1:4222"), description="NATS with JetStream; separate several by commas."
+    )
+    postgres_dsn: SecretStr = Field(
+        default=SecretStr("postgresql://127.0.0.1/slackwater"), description="The database that holds the history."
+    )
+    namespace: str = Field(
+        default=DEFAULT_NAMESPACE,
+        pattern=r"^[a-z0-9][a-z0-9-]*$",
+        description="Where Slackwater keeps its own objects.",
+    )
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    health_port: Port = Field(default=0, description="For /healthz, /readyz and /metrics; 0 takes a free one.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(default="info", description="How much to log.")
+
+
+class AgentSettings(ServiceSettings):
+    """For the services that run on each node."""
+
+    node_name: NodeName = Field(
+        default_factory=lambda: socket.gethostname().lower(), description="This node's name. Default: the host name."
+    )
+    cgroup_root: Path = Field(default=Path("/sys/fs/cgroup"), description="Where the node's cgroups are mounted.")
+    proc_root: Path = Field(default=Path("/proc"), description="Where the node's /proc is mounted.")
+    state_dir: Path = Field(
+        default=Path("/var/lib/slackwater"), description="The enforcer's folder, which the collector reads too."
+    )

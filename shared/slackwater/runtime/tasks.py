@@ -1,0 +1,35 @@
+"""Running a service's loops so that none ends unnoticed."""
+
+import asyncio
+from collections.abc import Awaitable, Coroutine
+from typing import Any, NoReturn
+
+Loop = Coroutine[Any, Any, object]
+
+
+async def run_together(*loops: Loop) -> NoReturn:
+    """Runs until cancelled. When one loop fails or returns, the others are cancelled and its error is raised."""
+    tasks = [asyncio.create_task(loop, name=getattr(loop, "__qualname__", None)) for loop in loops]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        ended = done.pop()
+        ended.result()
+        raise RuntimeError(f"{ended.get_name()} stopped")
+    finally:
+        await cancel(*tasks)
+
+
+async def all_of(*steps: Awaitable[object]) -> None:
+    """At the same time. The first failure cancels the others, and is raised as it is."""
+    tasks = [asyncio.ensure_future(step) for step in steps]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await cancel(*tasks)
+
+
+async def cancel(*tasks: asyncio.Future[Any]) -> None:
+    """Cancels the tasks and waits until they have cleaned up."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
