@@ -1,0 +1,64 @@
+"""The subjects, and the streams that keep their messages. Only features of NATS 2.9 are used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from slackwater.model.capacity import Capacity
+from slackwater.model.decision import DecisionEvent
+from slackwater.model.resources import GIB, MIB
+from slackwater.model.schema import Record
+from slackwater.model.usage import UsageReport
+
+M = TypeVar("M", bound=Record)
+
+
+@dataclass(frozen=True)
+class Channel(Generic[M]):
+    name: str
+    model: type[M]
+    tokens: Callable[[M], tuple[str | None, ...]]
+    """The rest of a message's subject."""
+    max_age_seconds: float
+    max_bytes: int
+    identify: Callable[[M], str] | None = None
+    """Lets the server drop a repeat: a publish that timed out may have been stored all the same."""
+    latest_only: bool = False
+
+    @property
+    def stream(self) -> str:
+        return f"slackwater-{self.name}"
+
+    @property
+    def wildcard(self) -> str:
+        return f"slackwater.{self.name}.>"
+
+    def subject(self, message: M) -> str:
+        tokens = ((token or "_").replace(".", "_") for token in self.tokens(message))
+        return ".".join(("slackwater", self.name, *tokens))
+
+
+USAGE = Channel(
+    "usage",
+    UsageReport,
+    tokens=lambda report: (report.node,),
+    identify=lambda report: report.id,
+    max_age_seconds=20 * 60,  # rides out a database outage of 15 minutes
+    max_bytes=4 * GIB,
+)
+CAPACITY = Channel(
+    "capacity",
+    Capacity,
+    tokens=lambda capacity: (capacity.node,),
+    latest_only=True,
+    max_age_seconds=10 * 60,  # a deleted node's message goes with time
+    max_bytes=64 * MIB,
+)
+DECISIONS = Channel(
+    "decisions",
+    DecisionEvent,
+    tokens=lambda event: (event.kind, event.data.namespace),
+    identify=lambda event: event.id,
+    max_age_seconds=24 * 3600,
+    max_bytes=2 * GIB,
+)

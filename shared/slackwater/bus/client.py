@@ -1,0 +1,207 @@
+"""Publishing and receiving our messages."""
+
+import asyncio
+import collections
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Generic, NoReturn
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.js import JetStreamContext
+
+from slackwater.bus.channels import CAPACITY, DECISIONS, USAGE, Channel, M
+from slackwater.bus.connection import DROPPED, BusError, Connection, bus_errors
+from slackwater.bus.streams import declare_consumer, declare_stream
+from slackwater.model.errors import describe
+from slackwater.runtime.clock import Backoff
+from slackwater.runtime.tasks import cancel, run_together
+
+log = logging.getLogger(__name__)
+
+_LARGEST_BATCH = 10_000
+_IN_FLIGHT = 64
+_HEADER_ALLOWANCE = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Stored(Generic[M]):
+    message: M
+    sequence: int
+    time: float
+    """When the server stored it, by the server's clock."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Outgoing:
+    subject: str
+    payload: bytes
+    id: str | None
+
+
+class Bus:
+    """Nothing here needs NATS to be up: `run` connects, and the rest waits for it."""
+
+    def __init__(self, urls: str, name: str, *, declares_streams: bool = True, backlog: int = 20_000) -> None:
+        """Node agents leave the streams to the central services, so that thousands do not ask at once."""
+        self._connection = Connection(urls, f"slackwater-{name}", self._declare)
+        self._declares_streams = declares_streams
+        self._backlog = backlog
+        self._outbox: collections.OrderedDict[str, _Outgoing] = collections.OrderedDict()
+        self._has_mail = asyncio.Event()
+
+    def problem(self) -> str | None:
+        return self._connection.problem()
+
+    async def run(self) -> NoReturn:
+        connection = asyncio.create_task(self._connection.run())
+        try:
+            await run_together(_outcome_of(connection), self._send_forever())
+        finally:
+            with contextlib.suppress(BusError, TimeoutError):
+                async with asyncio.timeout(2):
+                    await self._send_all()
+            if self._outbox:
+                log.warning("stopping with %d messages unsent", len(self._outbox))
+            await cancel(connection)
+
+    def post(self, channel: Channel[M], message: M) -> None:
+        """Queues the message until the server has stored it. A full backlog drops its oldest."""
+        subject = channel.subject(message)
+        message_id = channel.identify(message) if channel.identify else None
+        # With no id, a newer message takes the place of one that is still waiting.
+        self._outbox[message_id or subject] = _Outgoing(subject, message.model_dump_json().encode(), message_id)
+        if len(self._outbox) > self._backlog:
+            self._outbox.popitem(last=False)
+            DROPPED.labels("backlog full").inc()
+        self._has_mail.set()
+
+    async def subscribe(self, channel: Channel[M], handle: Callable[[M], None]) -> NoReturn:
+        """Messages from now on. On a channel that keeps each subject's latest, those come first."""
+
+        async def listen(client: Client) -> None:
+            with bus_errors():
+                subscription: Subscription
+                if channel.latest_only:
+                    jetstream = client.jetstream()
+                    subscription = await jetstream.subscribe(
+                        channel.wildcard, stream=channel.stream, ordered_consumer=True
+                    )
+                else:
+                    subscription = await client.subscribe(channel.wildcard)
+            try:
+                async for raw in subscription.messages:
+                    if message := _decode(channel, raw):
+                        handle(message)
+            finally:
+                await _unsubscribe(subscription)
+            raise BusError("the connection closed")
+
+        await self._connection.keep(listen)
+
+    async def consume(
+        self, channel: Channel[M], durable: str, linger: float, store: Callable[[list[Stored[M]]], Awaitable[None]]
+    ) -> NoReturn:
+        """Shares the stream among all who use that durable name, in batches gathered for `linger` seconds.
+
+        A batch is acknowledged once `store` returns. It may be delivered again, so storing must be idempotent.
+        """
+
+        async def pull(client: Client) -> None:
+            with bus_errors():
+                await declare_consumer(client.jetstream(), channel, durable)
+                subscription = await client.jetstream().pull_subscribe_bind(durable, channel.stream)
+            try:
+                while True:
+                    batch = await _gather(subscription, linger)
+                    if readable := [_stored(each, raw) for raw in batch if (each := _decode(channel, raw))]:
+                        await store(readable)
+                    with bus_errors():
+                        for raw in batch:
+                            await raw.ack()
+            finally:
+                await _unsubscribe(subscription)
+
+        await self._connection.keep(pull)
+
+    async def _declare(self, client: Client) -> None:
+        if self._declares_streams:
+            await declare_stream(client.jetstream(), USAGE)
+            await declare_stream(client.jetstream(), CAPACITY)
+            await declare_stream(client.jetstream(), DECISIONS)
+
+    async def _send_forever(self) -> NoReturn:
+        backoff = Backoff(longest=2)
+        while True:
+            await self._has_mail.wait()
+            try:
+                await self._send_all()
+            except BusError as error:
+                if self.problem() is None:
+                    log.warning("cannot publish yet: %s", error)
+                await backoff.pause()
+            else:
+                self._has_mail.clear()
+                backoff.reset()
+
+    async def _send_all(self) -> None:
+        while self._outbox:
+            client = self._connection.client()
+            keys = [key for key, _ in zip(self._outbox, range(_IN_FLIGHT), strict=False)]
+            sends = [self._send(client, key, self._outbox[key]) for key in keys]
+            for outcome in await asyncio.gather(*sends, return_exceptions=True):
+                if outcome is not None:
+                    raise outcome
+
+    async def _send(self, client: Client, key: str, outgoing: _Outgoing) -> None:
+        if len(outgoing.payload) + _HEADER_ALLOWANCE > client.max_payload:
+            DROPPED.labels("too large").inc()
+            log.error(
+                "dropped a message on %s: %d bytes are more than NATS takes", outgoing.subject, len(outgoing.payload)
+            )
+        else:
+            with bus_errors():
+                headers = {"Nats-Msg-Id": outgoing.id} if outgoing.id else None
+                await client.jetstream().publish(outgoing.subject, outgoing.payload, headers=headers)
+        if self._outbox.get(key) is outgoing:
+            del self._outbox[key]
+
+
+async def _outcome_of(task: asyncio.Task[NoReturn]) -> None:
+    """Cancelling this leaves the task running."""
+    await asyncio.shield(task)
+
+
+async def _gather(subscription: JetStreamContext.PullSubscription, linger: float) -> list[Msg]:
+    batch: list[Msg] = []
+    deadline = time.monotonic() + linger
+    while len(batch) < _LARGEST_BATCH and (left := deadline - time.monotonic()) > 0:
+        with bus_errors(), contextlib.suppress(TimeoutError, nats.errors.TimeoutError):
+            batch += await subscription.fetch(256, timeout=max(left, 0.05))
+    return batch
+
+
+async def _unsubscribe(subscription: Subscription | JetStreamContext.PullSubscription) -> None:
+    with contextlib.suppress(BusError), bus_errors():
+        await subscription.unsubscribe()
+
+
+def _stored(message: M, raw: Msg) -> Stored[M]:
+    return Stored(message, raw.metadata.sequence.stream, raw.metadata.timestamp.timestamp())
+
+
+def _decode(channel: Channel[M], raw: Msg) -> M | None:
+    try:
+        message = channel.model.model_validate_json(raw.data)
+        if channel.subject(message) != raw.subject:
+            raise ValueError(f"it belongs on {channel.subject(message)}")
+    except ValueError as error:
+        DROPPED.labels("malformed").inc()
+        log.warning("ignoring a message on %s: %s", raw.subject, describe(error)[:300])
+        return None
+    return message

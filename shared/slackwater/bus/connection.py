@@ -1,0 +1,129 @@
+"""A connection to NATS that comes back after any outage."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+from urllib.parse import urlsplit
+
+import nats.errors
+from nats.aio.client import Client
+from prometheus_client import Counter
+
+from slackwater.model.errors import InputError
+from slackwater.runtime.clock import Backoff
+from slackwater.runtime.tasks import Loop, run_together
+
+log = logging.getLogger(__name__)
+
+DROPPED = Counter("slackwater_bus_dropped_messages", "Messages that were given up, by cause.", ["cause"])
+
+
+class BusError(Exception):
+    """NATS did not do it, or did not say that it had."""
+
+
+@contextlib.contextmanager
+def bus_errors() -> Iterator[None]:
+    """Also puts cancellation right: the library swallows ours at times, and cancels its waiters when it closes."""
+    task = asyncio.current_task()
+    assert task is not None
+    cancellations = task.cancelling()
+    try:
+        yield
+    except (nats.errors.Error, OSError, asyncio.CancelledError) as error:
+        raise BusError(str(error) or "the connection closed") from error
+    finally:
+        if task.cancelling() > cancellations:
+            raise asyncio.CancelledError
+
+
+class Connection:
+    """Each reconnect makes a new client, so no subscription or buffer outlives the server that it was made on."""
+
+    def __init__(self, urls: str, name: str, prepare: Callable[[Client], Loop]) -> None:
+        self._urls = [_checked(url.strip()) for url in urls.split(",")]
+        self._name = name
+        self._prepare = prepare
+        self._client = Client()
+        self._up = asyncio.Event()
+        self._lost = asyncio.Event()
+        self._trouble = "not connected yet"
+
+    def problem(self) -> str | None:
+        return None if self._up.is_set() else f"NATS: {self._trouble}"
+
+    def client(self) -> Client:
+        if not self._up.is_set():
+            raise BusError(self._trouble)
+        return self._client
+
+    async def run(self) -> NoReturn:
+        backoff = Backoff(longest=2)
+        while True:
+            self._client, self._lost = Client(), asyncio.Event()
+            try:
+                await self._connect()
+                backoff.reset()
+                await self._fail_when_lost(self._lost)
+            except BusError as error:
+                await self._note(error)
+            finally:
+                self._up.clear()
+                with contextlib.suppress(BusError), bus_errors():
+                    async with asyncio.timeout(1):
+                        await self._client.close()
+            await backoff.pause()
+
+    async def keep(self, job: Callable[[Client], Loop]) -> NoReturn:
+        """Runs the job whenever NATS is up, afresh on each connection."""
+        backoff = Backoff(longest=2)
+        while True:
+            await self._up.wait()
+            try:
+                await run_together(job(self._client), self._fail_when_lost(self._lost))
+            except BusError as error:
+                log.warning("NATS: %s", error)
+            await backoff.pause()
+
+    async def _connect(self) -> None:
+        lost = self._lost
+
+        async def closed() -> None:
+            lost.set()
+
+        with bus_errors():
+            await self._client.connect(
+                self._urls,
+                name=self._name,
+                allow_reconnect=False,
+                max_reconnect_attempts=-1,
+                reconnect_time_wait=1,
+                ping_interval=10,
+                error_cb=self._note,
+                closed_cb=closed,
+            )
+            await self._prepare(self._client)
+        log.info("connected to NATS")
+        self._up.set()
+
+    async def _fail_when_lost(self, lost: asyncio.Event) -> NoReturn:
+        await lost.wait()
+        raise BusError("the connection closed")
+
+    async def _note(self, error: Exception) -> None:
+        if isinstance(error, nats.errors.SlowConsumerError):
+            DROPPED.labels("slow subscriber").inc()
+            log.warning("NATS: this process is too slow for its messages, and some were dropped")
+        else:
+            self._trouble = str(error) or type(error).__name__
+            log.warning("NATS: %s", self._trouble)
+
+
+def _checked(url: str) -> str:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("nats", "tls") and parts.hostname and parts.port != 0:
+            return url
+    raise InputError("the NATS URL must look like nats://HOST:PORT or tls://USER:PASSWORD@HOST:PORT")

@@ -1,0 +1,1 @@
+"""The adapter for a node's cgroups and /proc."""

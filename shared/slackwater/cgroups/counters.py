@@ -1,0 +1,98 @@
+"""The running totals of a cgroup or of the whole node."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from slackwater.cgroups.files import parse_count, parse_fields, parse_stall_seconds, read_text
+from slackwater.cgroups.tree import Cgroup
+
+_PRESSURES = ("cpu", "memory", "io")
+# What the kernel cannot drop to make room. Shared memory and tmpfs are on the anonymous lists too.
+_UNRECLAIMABLE = ("active_anon", "inactive_anon", "unevictable")
+_UNRECLAIMABLE_V1 = tuple(f"total_{name}" for name in _UNRECLAIMABLE)
+_MOST_THREADS_READ = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Counters:
+    cpu_seconds: float | None = None
+    memory_bytes: int | None = None
+    """A level, unlike the others."""
+    periods: int | None = None
+    throttled_periods: int | None = None
+    oom_kills: int | None = None
+    stall_seconds: Mapping[str, float | None] = field(default_factory=dict)
+    wait_seconds: Mapping[str, float] = field(default_factory=dict)
+    """Run-queue wait by thread, or by CPU for the node: a sum would fall whenever a thread ended."""
+    wait_scale: float = 1.0
+    """All threads, over those that were read."""
+
+
+def cpu_seconds(cgroup: Cgroup) -> float | None:
+    if cgroup.is_v2:
+        [micros] = parse_fields(read_text(cgroup.file("cpu", "cpu.stat")), "usage_usec")
+        return None if micros is None else micros / 1e6
+    nanos = parse_count(read_text(cgroup.file("cpuacct", "cpuacct.usage")))
+    return None if nanos is None else nanos / 1e9
+
+
+def memory_bytes(cgroup: Cgroup) -> int | None:
+    names = _UNRECLAIMABLE if cgroup.is_v2 else _UNRECLAIMABLE_V1
+    parts = parse_fields(read_text(cgroup.file("memory", "memory.stat")), *names)
+    return None if None in parts else sum(part or 0 for part in parts)
+
+
+def container_counters(cgroup: Cgroup, proc: Path) -> Counters:
+    periods, throttled = parse_fields(read_text(cgroup.file("cpu", "cpu.stat")), "nr_periods", "nr_throttled")
+    events = read_text(cgroup.file("memory", "memory.events" if cgroup.is_v2 else "memory.oom_control"))
+    threads = (read_text(cgroup.file("cpu", "cgroup.threads" if cgroup.is_v2 else "tasks")) or "").split()
+    # Choosing by id picks the same threads each time, and both old and new ones.
+    stride = -(-len(threads) // _MOST_THREADS_READ)
+    chosen = [thread for thread in threads if (parse_count(thread) or 0) % stride == 0][: 2 * _MOST_THREADS_READ]
+    waits = {thread: wait for thread in chosen if (wait := _wait_seconds(f"{proc}/{thread}/schedstat")) is not None}
+    return Counters(
+        cpu_seconds=cpu_seconds(cgroup),
+        memory_bytes=memory_bytes(cgroup),
+        periods=periods,
+        throttled_periods=throttled,
+        oom_kills=parse_fields(events, "oom_kill")[0],
+        stall_seconds={n: parse_stall_seconds(read_text(cgroup.file("unified", f"{n}.pressure"))) for n in _PRESSURES},
+        wait_seconds=waits,
+        wait_scale=len(threads) / max(len(chosen), 1),
+    )
+
+
+def node_cpu_seconds(proc: Path) -> float | None:
+    """Time that the hypervisor stole counts as used: it cannot be lent."""
+    words = (read_text(f"{proc}/stat") or "").partition("\n")[0].split()
+    ticks = [parse_count(word) for word in words[1:9]]
+    if words[:1] != ["cpu"] or len(ticks) < 8 or None in ticks:
+        return None
+    user, nice, system, _idle, _iowait, irq, softirq, steal = (each or 0 for each in ticks)
+    return (user + nice + system + irq + softirq + steal) / os.sysconf("SC_CLK_TCK")
+
+
+def node_memory_bytes(proc: Path) -> int | None:
+    total, available = parse_fields(read_text(f"{proc}/meminfo"), "MemTotal:", "MemAvailable:")
+    return None if total is None or available is None else max(total - available, 0) * 1024
+
+
+def node_counters(proc: Path) -> Counters:
+    lines = (line.split() for line in (read_text(f"{proc}/schedstat") or "").splitlines())
+    waits = {words[0]: parse_count(words[8]) for words in lines if len(words) > 8 and words[0].startswith("cpu")}
+    return Counters(
+        cpu_seconds=node_cpu_seconds(proc),
+        memory_bytes=node_memory_bytes(proc),
+        oom_kills=parse_fields(read_text(f"{proc}/vmstat"), "oom_kill")[0],
+        stall_seconds={name: parse_stall_seconds(read_text(f"{proc}/pressure/{name}")) for name in _PRESSURES},
+        wait_seconds={cpu: nanos / 1e9 for cpu, nanos in waits.items() if nanos is not None},
+    )
+
+
+def _wait_seconds(schedstat: str) -> float | None:
+    """A thread's run-queue wait, in seconds."""
+    words = (read_text(schedstat) or "").split()
+    nanos = parse_count(words[1]) if len(words) > 1 else None
+    return None if nanos is None else nanos / 1e9

@@ -1,0 +1,76 @@
+"""Finding the kubelet's cgroups: v1 or v2, under the cgroupfs or the systemd driver."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+Controller = Literal["cpu", "cpuacct", "memory", "unified"]
+"""`unified` is the v2 hierarchy that a v1 machine may mount as well, and that alone has pressure files."""
+
+_KUBEPODS = ("kubepods", "kubepods.slice", "kubelet/kubepods", "kubelet.slice/kubelet-kubepods.slice")
+_QOS_PARENT = re.compile(r"(?:.*-)?(besteffort|burstable)(?:\.slice)?")
+_POD = re.compile(r"(?:.*-)?pod([0-9a-f][0-9a-f_-]+)(?:\.slice)?")
+_CONTAINER = re.compile(r"(?:cri-containerd-|crio-|docker-)?([0-9a-f]{64})(?:\.scope)?")
+
+
+class NoKubepodsError(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Cgroup:
+    root: str
+    is_v2: bool
+    path: str
+
+    def directory(self, controller: Controller) -> str:
+        return f"{self.root}/{self.path}" if self.is_v2 else f"{self.root}/{controller}/{self.path}"
+
+    def file(self, controller: Controller, name: str) -> str:
+        return f"{self.directory(controller)}/{name}"
+
+    def child(self, name: str) -> "Cgroup":
+        return Cgroup(self.root, self.is_v2, f"{self.path}/{name}")
+
+    def holds(self, other: "Cgroup") -> bool:
+        return other.path.startswith(f"{self.path}/")
+
+    def children_matching(self, pattern: re.Pattern[str]) -> Iterator[tuple[str, "Cgroup"]]:
+        """Each with the pattern's group."""
+        try:
+            names = os.listdir(self.directory("cpu"))
+        except OSError:
+            return
+        for name in names:
+            if match := pattern.fullmatch(name):
+                yield match[1], self.child(name)
+
+
+@dataclass(frozen=True, slots=True)
+class Kubepods:
+    top: Cgroup
+
+    @classmethod
+    def find(cls, root: Path) -> Self:
+        is_v2 = (root / "cgroup.controllers").exists()
+        for path in _KUBEPODS:
+            top = Cgroup(str(root), is_v2, path)
+            if os.path.isdir(top.directory("cpu")):
+                return cls(top)
+        raise NoKubepodsError(f"there is no kubepods cgroup under {root}; --cgroup-root must be the node's own mount")
+
+    def qos_parents(self) -> Mapping[str, Cgroup]:
+        return dict(self.top.children_matching(_QOS_PARENT))
+
+    def pods(self) -> Mapping[str, Cgroup]:
+        """By UID, in which systemd writes `_` for `-`."""
+        parents = (self.top, *self.qos_parents().values())
+        return {uid.replace("_", "-"): pod for parent in parents for uid, pod in parent.children_matching(_POD)}
+
+
+def containers_of(pod: Cgroup) -> Mapping[str, Cgroup]:
+    """By the runtime's id. The pod's sandbox is among them."""
+    return dict(pod.children_matching(_CONTAINER))

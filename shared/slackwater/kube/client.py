@@ -1,0 +1,154 @@
+"""Requests to the API server. The library gives the transport; its models and its Watch are not used."""
+
+import contextlib
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Mapping
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import quote, urlencode, urlsplit
+
+import aiohttp
+from kubernetes.aio.client import ApiClient
+from pydantic_core import from_json
+
+from slackwater.kube.credentials import Credentials
+from slackwater.model.errors import InputError
+from slackwater.model.schema import Json
+
+Query = Mapping[str, str | int]
+
+_JSON = "application/json"
+_REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
+
+
+class KubeError(Exception):
+    """`status` is None if no answer came, in which case a write may or may not have happened."""
+
+    def __init__(self, status: int | None, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def outcome_unknown(self) -> bool:
+        return self.status is None or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+def path_of(collection: str, namespace: str | None = None, name: str | None = None, subresource: str = "") -> str:
+    """`path_of("/api/v1/pods", "shop", "web-0", "status")`"""
+    prefix, _, plural = collection.rpartition("/")
+    parts = [*(["namespaces", namespace] if namespace else []), plural, name, subresource]
+    return "/".join([prefix, *(quote(part, safe="") for part in parts if part)])
+
+
+class Kube:
+    def __init__(self, api: ApiClient, credentials: Credentials) -> None:
+        self._api = api
+        self._credentials = credentials
+
+    async def get(self, path: str, query: Query | None = None) -> Json:
+        return await self._request("GET", path, query)
+
+    async def create(self, path: str, body: Json) -> Json:
+        return await self._request("POST", path, body=body)
+
+    async def replace(self, path: str, body: Json) -> Json:
+        return await self._request("PUT", path, body=body)
+
+    async def patch(self, path: str, body: Json) -> Json:
+        """A strategic merge patch, which merges lists such as conditions by their key."""
+        return await self._request("PATCH", path, body=body, content_type="application/strategic-merge-patch+json")
+
+    async def apply(self, path: str, body: Json) -> Json:
+        """Creates the object or brings our fields of it up to date."""
+        query = {"fieldManager": "slackwater", "force": "true"}
+        return await self._request("PATCH", path, query, body, "application/apply-patch+yaml")
+
+    async def delete(self, path: str, options: Json | None = None) -> Json:
+        return await self._request("DELETE", path, body=options)
+
+    async def find(self, path: str) -> Json | None:
+        try:
+            return await self.get(path)
+        except KubeError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    @contextlib.asynccontextmanager
+    async def stream(self, path: str, query: Query, read_deadline: float) -> AsyncIterator[AsyncIterator[Json]]:
+        """One object per line. Silence for longer than the deadline is an error: a dead peer sends no FIN."""
+        timeout = aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=read_deadline)
+        async with self._response("GET", path, query, None, _JSON, timeout) as response:
+            yield (_decode(line, path) async for line in response.content)
+
+    async def _request(
+        self, method: str, path: str, query: Query | None = None, body: Json | None = None, content_type: str = _JSON
+    ) -> Json:
+        async with self._response(method, path, query, body, content_type, _REQUEST_TIMEOUT) as response:
+            return _decode(await response.read(), path)
+
+    @contextlib.asynccontextmanager
+    async def _response(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        body: Json | None,
+        content_type: str,
+        limits: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = self._api.configuration.host + path + (f"?{urlencode(query)}" if query else "")
+
+        async def send() -> aiohttp.ClientResponse:
+            headers = {"Accept": _JSON, "Content-Type": content_type, "User-Agent": "slackwater"}
+            if authorization := await self._credentials.authorization():
+                headers["Authorization"] = authorization
+            answer = await self._api.call_api(method, url, headers, body, _request_timeout=limits)
+            response: aiohttp.ClientResponse = answer.response
+            return response
+
+        try:
+            response = await send()
+            if response.status == HTTPStatus.UNAUTHORIZED:
+                response.release()
+                self._credentials.forget()
+                response = await send()
+            async with response:
+                if not response.ok:
+                    raise KubeError(response.status, f"{method} {path}: {_message(await response.read())}")
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            raise KubeError(None, f"{method} {path}: {str(error) or 'no answer in time'}") from error
+        except InputError as error:
+            raise KubeError(HTTPStatus.UNAUTHORIZED, str(error)) from error
+
+
+@contextlib.asynccontextmanager
+async def open_kube(kubeconfig: Path | None) -> AsyncIterator[Kube]:
+    """Reads the credentials, but does not need the API server to be up."""
+    credentials = Credentials(kubeconfig)
+    configuration = await credentials.load()
+    # As kubectl does, go straight to loopback. Trusting the environment also costs a thread hop per request.
+    is_local = urlsplit(configuration.host).hostname in ("localhost", "127.0.0.1", "::1")
+    configuration.client_session_kwargs = {"trust_env": "https" in urllib.request.getproxies() and not is_local}
+    try:
+        api = ApiClient(configuration)
+    except ssl.SSLError as error:
+        raise InputError(f"a certificate or key of the kubeconfig cannot be read: {error.reason}") from error
+    async with api:
+        yield Kube(api, credentials)
+
+
+def _decode(data: bytes, path: str) -> Json:
+    with contextlib.suppress(ValueError):
+        if isinstance(value := from_json(data), dict):
+            return value
+    raise KubeError(None, f"{path}: the answer is not a JSON object")
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(from_json(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return body[:200].decode(errors="replace").strip()

@@ -1,0 +1,159 @@
+"""A local copy of a collection, kept current by list and watch."""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Generic, NoReturn, TypeVar
+
+from prometheus_client import Counter, Gauge
+
+from slackwater.kube.client import Kube, KubeError
+from slackwater.model.errors import describe
+from slackwater.model.schema import Json
+from slackwater.runtime.clock import Backoff
+
+log = logging.getLogger(__name__)
+
+_AGE = Gauge("slackwater_kube_cache_age_seconds", "Time since the cache was last known to be current.", ["resource"])
+_UNREADABLE = Counter("slackwater_kube_unreadable_objects", "Objects that could not be read.", ["resource"])
+
+T = TypeVar("T")
+Listener = Callable[[T | None, T | None], None]
+"""Gets the old value and the new: no old one for an addition, no new one for a deletion."""
+
+
+class Mirror(Generic[T]):
+    """`items` is keyed by `namespace/name`, or by name. A kind that the cluster lacks is empty until it appears."""
+
+    page_size = 500
+    watch_seconds = 60
+    """The server ends each watch by then, so a longer silence means that the connection is dead."""
+    absent_kind_retry_seconds = 10.0
+
+    def __init__(self, kube: Kube, path: str, parse: Callable[[Json], T], *, fields: str = "") -> None:
+        self.items: dict[str, T] = {}
+        self.synced = asyncio.Event()
+        self._kube = kube
+        self._path = path
+        self._name = path.rpartition("/")[2]
+        self._parse = parse
+        self._selector = {"fieldSelector": fields} if fields else {}
+        self._listeners: list[Listener[T]] = []
+        self._version: str | None = None
+        self._heard = -math.inf
+        self._error: KubeError | None = None
+        _AGE.labels(self._name).set_function(self.age)
+
+    def on_change(self, listener: Listener[T]) -> None:
+        self._listeners.append(listener)
+
+    def age(self) -> float:
+        return time.monotonic() - self._heard
+
+    def problem(self) -> str | None:
+        """Why nothing should be decided from this cache, if that is so."""
+        if self.age() <= 1.5 * self.watch_seconds:
+            return None
+        state = "out of date" if self.synced.is_set() else "not listed yet"
+        return f"{self._name} are {state}" + (f": {self._error}" if self._error else "")
+
+    async def run(self) -> NoReturn:
+        backoff = Backoff()
+        while True:
+            started = time.monotonic()
+            try:
+                if self._version is None:
+                    await self._list()
+                await self._watch()
+            except KubeError as error:
+                await self._recover(error)
+            # A stream that ends at once, with or without an error, must not make this loop spin.
+            if time.monotonic() - started < 1:
+                await backoff.pause()
+            else:
+                backoff.reset()
+
+    async def _recover(self, error: KubeError) -> None:
+        if error.status == HTTPStatus.NOT_FOUND:
+            self._version = None
+            self._keep_only(set())
+            await asyncio.sleep(self.absent_kind_retry_seconds)
+        elif error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
+            # Our version is too old for the server, or too new for one that was restored from a backup.
+            self._version = None
+        else:
+            self._error = error
+            log.warning("cannot follow %s: %s", self._name, error)
+
+    async def _list(self) -> None:
+        listed: set[str] = set()
+        query: dict[str, str | int] = {"limit": self.page_size, **self._selector}
+        while True:
+            page = await self._kube.get(self._path, query)
+            for item in page.get("items") or ():
+                listed.add(_key(item))
+                self._put(item)
+            if not page["metadata"].get("continue"):
+                break
+            query["continue"] = page["metadata"]["continue"]
+        self._version = page["metadata"]["resourceVersion"]
+        self._keep_only(listed)
+
+    async def _watch(self) -> None:
+        query: dict[str, str | int] = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version or "",
+            "timeoutSeconds": math.ceil(self.watch_seconds * random.uniform(0.7, 1)),
+            **self._selector,
+        }
+        async with self._kube.stream(self._path, query, read_deadline=1.2 * self.watch_seconds) as events:
+            async for event in events:
+                kind, item = event["type"], event["object"]
+                if kind == "ERROR":
+                    raise KubeError(item.get("code"), item.get("message", "the watch failed"))
+                if kind == "DELETED":
+                    self._change(_key(item), None)
+                elif kind != "BOOKMARK":
+                    self._put(item)
+                self._version = item["metadata"]["resourceVersion"]
+                self._confirm()
+        self._confirm()
+
+    def _keep_only(self, keys: set[str]) -> None:
+        for key in self.items.keys() - keys:
+            self._change(key, None)
+        self._confirm()
+        self.synced.set()
+
+    def _confirm(self) -> None:
+        self._heard, self._error = time.monotonic(), None
+
+    def _put(self, item: Json) -> None:
+        try:
+            value = self._parse(item)
+        except ValueError as error:
+            _UNREADABLE.labels(self._name).inc()
+            log.warning("cannot read %s %s: %s", self._name, _key(item), describe(error))
+        else:
+            self._change(_key(item), value)
+
+    def _change(self, key: str, new: T | None) -> None:
+        old = self.items.get(key)
+        if old == new:
+            return
+        if new is None:
+            del self.items[key]
+        else:
+            self.items[key] = new
+        for listener in self._listeners:
+            listener(old, new)
+
+
+def _key(item: Json) -> str:
+    metadata = item["metadata"]
+    return f"{metadata['namespace']}/{metadata['name']}" if metadata.get("namespace") else metadata["name"]

@@ -1,0 +1,11 @@
+"""The collections of the Kubernetes API that Slackwater uses."""
+
+CONFIG_MAPS = "/api/v1/configmaps"
+NAMESPACES = "/api/v1/namespaces"
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/pods"
+SECRETS = "/api/v1/secrets"
+LEASES = "/apis/coordination.k8s.io/v1/leases"
+MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+POLICIES = "/apis/slackwater.io/v1alpha1/colocationpolicies"
+PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"

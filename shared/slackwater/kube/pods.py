@@ -1,0 +1,103 @@
+"""From a Pod's manifest to our flat record of it."""
+
+import sys
+
+from slackwater.dialects.pods import declared_class
+from slackwater.kube.fields import Metadata
+from slackwater.kube.pod_manifest import ContainerSpec, ContainerStatus, PodManifest, PodSpec
+from slackwater.kube.pod_resources import effective_limits, effective_requests, requests_of, size_of
+from slackwater.model.constraints import Constraints, HostPort
+from slackwater.model.names import MOVABLE_ANNOTATION, ROUTED_ANNOTATION
+from slackwater.model.pod import Container, Pod, QoS, Workload
+from slackwater.model.resources import BATCH_NAMES
+from slackwater.model.schema import Json
+
+_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+_LOCAL_VOLUMES = {"emptyDir", "hostPath"}
+# Any other volume may be tied to a zone, or count against a node's attach limit.
+_UNCONSTRAINED_VOLUMES = _LOCAL_VOLUMES | {"configMap", "csi", "downwardAPI", "image", "nfs", "projected", "secret"}
+
+
+def parse_pod(item: Json) -> Pod:
+    return pod_of(PodManifest.model_validate(item))
+
+
+def pod_of(manifest: PodManifest) -> Pod:
+    metadata, spec, status = manifest.metadata, manifest.spec, manifest.status
+    requests = effective_requests(manifest)
+    borrows = any(requests.get(name) for name in BATCH_NAMES)
+    statuses = status.by_container()
+    return Pod(
+        uid=metadata.uid,
+        namespace=sys.intern(metadata.namespace),
+        name=metadata.name,
+        workload=_workload(metadata),
+        labels=metadata.labels,
+        qos=QoS.BE if borrows else declared_class(metadata.labels, metadata.annotations),
+        priority=spec.priority,
+        created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0,
+        requests=requests,
+        limits=effective_limits(spec),
+        containers=tuple(_container(each, statuses.get(each.name)) for each in spec.lasting_containers),
+        constraints=_constraints(spec),
+        scheduler_name=sys.intern(spec.scheduler_name),
+        routed=ROUTED_ANNOTATION in metadata.annotations,
+        gated=bool(spec.scheduling_gates),
+        node=sys.intern(spec.node_name) or None,
+        phase=status.phase,
+        ready=any(condition.type == "Ready" and condition.status == "True" for condition in status.conditions),
+        terminating=metadata.deletion_timestamp is not None,
+        static_uid=metadata.annotations.get(_MIRROR_ANNOTATION),
+        local_storage=any(volume.keys() & _LOCAL_VOLUMES for volume in spec.volumes),
+        opted_out_of_moves=metadata.annotations.get(MOVABLE_ANNOTATION, "").lower() == "false",
+    )
+
+
+def _workload(metadata: Metadata) -> Workload:
+    owner = next((each for each in metadata.owner_references if each.controller), None)
+    if owner is None or owner.kind == "Node":
+        return Workload(metadata.namespace, "Pod", metadata.name)
+    # A Deployment names its ReplicaSets after itself and the hash that it also puts on the pods.
+    suffix = f"-{metadata.labels.get('pod-template-hash')}"
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return Workload(metadata.namespace, "Deployment", owner.name.removesuffix(suffix))
+    return Workload(metadata.namespace, owner.kind, owner.name)
+
+
+def _container(spec: ContainerSpec, status: ContainerStatus | None) -> Container:
+    requests, limits = size_of(requests_of(spec)), size_of(spec.resources.limits)
+    if status is None:
+        return Container(spec.name, requests, limits)
+    ended = status.state.terminated or status.last_state.terminated
+    killed = ended.container_id if ended and ended.reason == "OOMKilled" else ""
+    return Container(spec.name, requests, limits, _bare_id(status.container_id), _bare_id(killed))
+
+
+def _bare_id(container_id: str) -> str | None:
+    """`containerd://ab12` is `ab12`."""
+    return container_id.rpartition("/")[2] or None
+
+
+def _constraints(spec: PodSpec) -> Constraints:
+    affinity = spec.affinity
+    required_nodes = affinity.node_affinity.required
+    unsupported = {
+        "pod affinity": affinity.pod_affinity.required,
+        "pod anti-affinity": affinity.pod_anti_affinity.required,
+        "topology spread": [c for c in spec.topology_spread_constraints if c.when_unsatisfiable == "DoNotSchedule"],
+        "persistent volumes": [volume for volume in spec.volumes if volume.keys() - {"name"} - _UNCONSTRAINED_VOLUMES],
+        "resource claims": spec.resource_claims,
+    }
+    return Constraints(
+        node_selector=spec.node_selector,
+        node_affinity=required_nodes.node_selector_terms if required_nodes else None,
+        tolerations=spec.tolerations,
+        host_ports=tuple(
+            HostPort(port.host_ip, port.protocol, port.host_port)
+            for container in spec.lasting_containers
+            for port in container.ports
+            if port.host_port
+        ),
+        anti_affinity=affinity.pod_anti_affinity.required,
+        unsupported=tuple(what for what, given in unsupported.items() if given),
+    )

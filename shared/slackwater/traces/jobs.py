@@ -1,0 +1,39 @@
+"""A list of batch jobs."""
+
+import dataclasses
+from pathlib import Path
+
+from slackwater.model.errors import InputError
+from slackwater.model.resources import Amounts
+from slackwater.traces.table import Table
+from slackwater.traces.usage import amounts_in, find_file
+
+_COLUMNS = ("job", "submit_s", "duration_s", "cpu_cores", "memory_bytes", "instances")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Job:
+    name: str
+    submit_seconds: float
+    duration_seconds: float
+    requests: Amounts
+    """Of one instance."""
+    instances: int
+
+
+def read_jobs(folder: Path) -> list[Job]:
+    """In the order of submission, counted from the first."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: a job list is a folder that holds jobs.csv")
+    path = find_file(folder, "jobs")
+    table, jobs = Table(path, _COLUMNS), []
+    for name, submit, duration, *size, instances in table:
+        count = table.count(instances, "instances")
+        if count < 1 or not count.is_integer():
+            raise table.fault(f"instances is {instances!r}, but must be a whole number from 1")
+        times = table.time(submit, "submit_s"), table.number(duration, "duration_s")
+        jobs.append(Job(table.name(name, "job"), *times, amounts_in(table, size, _COLUMNS[3:]), int(count)))
+    if not jobs:
+        raise InputError(f"{path}: it has no rows")
+    jobs.sort(key=lambda job: job.submit_seconds)
+    return [dataclasses.replace(job, submit_seconds=job.submit_seconds - jobs[0].submit_seconds) for job in jobs]
