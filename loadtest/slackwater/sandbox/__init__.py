@@ -1,0 +1,1 @@
+"""A real control plane, NATS and PostgreSQL on loopback, with simulated nodes."""

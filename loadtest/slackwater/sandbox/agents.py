@@ -1,0 +1,111 @@
+"""Plays the collector's and the enforcer's part for every Node, with their own messages and decision functions."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from slackwater.bus.channels import USAGE
+from slackwater.bus.client import Bus
+from slackwater.bus.decisions import Decisions
+from slackwater.enforcer.suppression import Suppression
+from slackwater.kube.view import View
+from slackwater.model.load import Load
+from slackwater.model.node import Node
+from slackwater.model.pod import Pod
+from slackwater.model.resources import GIB, Amounts
+from slackwater.model.usage import PodReading, Reading, UsageReport
+from slackwater.runtime.clock import every
+from slackwater.sandbox.kubelet import Kubelet
+from slackwater.sandbox.scenario import Playback
+from slackwater.sandbox.simulated_pod import SimulatedPod
+
+_TICK_SECONDS = 1.0
+_SYSTEM_USE = Amounts(200, GIB)
+_MOST_SYSTEM_SHARE = 0.05
+
+
+@dataclass(slots=True)
+class _Machine:
+    suppression: Suppression = field(default_factory=Suppression)
+    worked_seconds: Mapping[str, float] = field(default_factory=dict)
+    next_report: float = 0.0
+
+
+class Agents:
+    def __init__(
+        self, bus: Bus, view: View, kubelet: Kubelet, playback: Playback | None, report_interval: float
+    ) -> None:
+        self._bus = bus
+        self._decisions = Decisions(bus, "enforcer")
+        self._view = view
+        self._kubelet = kubelet
+        self._playback = playback
+        self._report_interval = report_interval
+        self._policies = view.follow_policies()
+        self._machines: defaultdict[str, _Machine] = defaultdict(_Machine)
+
+    def report_now(self) -> None:
+        for machine in self._machines.values():
+            machine.next_report = 0.0
+
+    async def run(self) -> None:
+        await self._view.synced()
+        last = None
+        async for now in every(_TICK_SECONDS):
+            for node, tenancy in self._kubelet.admitted:
+                running = [self._kubelet.pods.items[pod.key] for pod in tenancy.pods.values() if pod.phase == "Running"]
+                self._tick(node, running, now, now - (last or now))
+            last = now
+
+    def _tick(self, node: Node, pods: list[SimulatedPod], now: float, seconds: float) -> None:
+        machine, size = self._machines[node.name], Amounts.native(node.capacity)
+        system = _SYSTEM_USE.at_most(size * _MOST_SYSTEM_SHARE)
+        wanted = {each.pod.uid: each.wants(self._playback, now).at_most(size) for each in pods}
+        batch = [each.pod for each in pods if each.pod.is_batch]
+        online = [each.pod for each in pods if not each.pod.is_batch]
+
+        # Online pods come first on a full node, as they do by the kernel's weights.
+        used = _within(size.less(system).cpu_millicores, {pod.uid: wanted[pod.uid] for pod in online})
+        load = Load(now, system, Amounts.total(used.values()))
+        policy = self._policies.for_node(node)
+        caps, decision = machine.suppression.step(node, batch, load, policy, now)
+        if decision:
+            self._decisions.publish(decision)
+        allowed = {
+            uid: Amounts(cap if policy.enforcing else size.cpu_millicores, size.memory_bytes)
+            for uid, cap in caps.items()
+        }
+        used |= _within(size.less(load.online).cpu_millicores, {uid: wanted[uid].at_most(allowed[uid]) for uid in caps})
+
+        pace = {
+            uid: use.cpu_millicores / wanted[uid].cpu_millicores if wanted[uid].cpu_millicores else 1
+            for uid, use in used.items()
+        }
+        machine.worked_seconds = {uid: machine.worked_seconds.get(uid, 0) + seconds * pace[uid] for uid in used}
+        for each in pods:
+            if machine.worked_seconds[each.pod.uid] >= each.duration():
+                self._kubelet.finish(each.pod)
+        if now >= machine.next_report:
+            machine.next_report = now + self._report_interval - _TICK_SECONDS / 2
+            readings = [_pod_reading(each.pod, used[each.pod.uid], 1 - pace[each.pod.uid]) for each in pods]
+            whole_node = _reading((system + Amounts.total(used.values())).at_most(size))
+            self._bus.post(USAGE, UsageReport.of(node.name, now, whole_node, readings))
+
+
+def _within(millicores: int, wanted: dict[str, Amounts]) -> dict[str, Amounts]:
+    """Scales all their CPU down alike until it fits."""
+    total = Amounts.total(wanted.values()).cpu_millicores
+    if total <= millicores:
+        return wanted
+    return {uid: Amounts(use.cpu_millicores * millicores // total, use.memory_bytes) for uid, use in wanted.items()}
+
+
+def _pod_reading(pod: Pod, use: Amounts, throttled: float) -> PodReading:
+    """Containers share the pod's use by their CPU requests."""
+    weights = {container.name: max(container.requests.cpu_millicores, 1) for container in pod.containers}
+    total = sum(weights.values())
+    return PodReading(pod, _reading(use), {name: _reading(use * (w / total), throttled) for name, w in weights.items()})
+
+
+def _reading(use: Amounts, throttled: float | None = None) -> Reading:
+    return Reading(cpu_millicores=use.cpu_millicores, memory_bytes=use.memory_bytes, throttled=throttled, oom_kills=0)

@@ -1,0 +1,123 @@
+"""Plays the kubelet's part for every Node, against the real API server."""
+
+import asyncio
+import logging
+from http import HTTPStatus
+from typing import NoReturn
+
+from slackwater.kube.client import Kube, KubeError, path_of
+from slackwater.kube.nodes import parse_node
+from slackwater.kube.paths import NODES, PODS
+from slackwater.kube.view import View
+from slackwater.model.node import Node
+from slackwater.model.pod import Pod
+from slackwater.model.schema import Json
+from slackwater.placement.cluster import Cluster
+from slackwater.placement.filters import lacking_resources
+from slackwater.runtime.tasks import run_together
+from slackwater.sandbox.generated import NODE_SIZE
+from slackwater.sandbox.manifests import node_capacity
+from slackwater.sandbox.simulated_pod import SimulatedPod
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 8
+_RETRY_SECONDS = 1
+
+
+class Kubelet:
+    def __init__(self, kube: Kube, view: View) -> None:
+        self.admitted = Cluster()
+        """The nodes, with the pods that run on them."""
+        self.pods = view.follow(PODS, SimulatedPod.parse, fields="status.phase!=Succeeded,status.phase!=Failed")
+        self._kube = kube
+        self._view = view
+        self._finished: set[str] = set()
+        self._work: asyncio.Queue[str] = asyncio.Queue()
+        """The keys of the nodes and pods to look at."""
+        self.pods.on_change(self._on_pod)
+        view.follow_nodes().on_change(self._on_node)
+
+    async def run(self) -> NoReturn:
+        await self._view.synced()
+        await run_together(*(self._serve() for _ in range(_WORKERS)))
+
+    def finish(self, pod: Pod) -> None:
+        self._finished.add(pod.uid)
+        self.admitted.change_pod(pod, None)
+        self._work.put_nowait(pod.key)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        self.admitted.change_node(old, new)
+        if new and not old:
+            self._work.put_nowait(new.name)
+            for each in self.pods.items.values():
+                if each.pod.node == new.name:
+                    self._work.put_nowait(each.pod.key)
+
+    def _on_pod(self, old: SimulatedPod | None, new: SimulatedPod | None) -> None:
+        if old and not (new and new.pod.uid == old.pod.uid):
+            self.admitted.change_pod(old.pod, None)
+            self._finished.discard(old.pod.uid)
+        if new and new.pod.node:
+            if new.pod.phase == "Running" and new.pod.uid not in self._finished:
+                self.admitted.change_pod(None, new.pod)
+            self._work.put_nowait(new.pod.key)
+
+    async def _serve(self) -> NoReturn:
+        while True:
+            key = await self._work.get()
+            try:
+                await (self._sync_pod(key) if "/" in key else self._register(key))
+            except KubeError as error:
+                if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY):
+                    log.warning("simulated kubelet: %s", error)
+                    asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._work.put_nowait, key)
+
+    async def _register(self, name: str) -> None:
+        """Fills in what a hand-written Node leaves out."""
+        status = (await self._kube.get(path_of(NODES, name=name))).get("status", {})
+        capacity = node_capacity(NODE_SIZE) | status.get("allocatable", {}) | status.get("capacity", {})
+        complete = {"capacity": capacity, "allocatable": capacity | status.get("allocatable", {})}
+        patch: Json = {
+            side: missing
+            for side, amounts in complete.items()
+            if (missing := {key: amount for key, amount in amounts.items() if key not in status.get(side, {})})
+        }
+        if not any(condition["type"] == "Ready" for condition in status.get("conditions", ())):
+            patch["conditions"] = [{"type": "Ready", "status": "True"}]
+        if patch:
+            await self._kube.patch(path_of(NODES, name=name, subresource="status"), {"status": patch})
+
+    async def _sync_pod(self, key: str) -> None:
+        simulated = self.pods.items.get(key)
+        if simulated is None or (node := self.admitted.nodes.get(simulated.pod.node or "")) is None:
+            return
+        pod = simulated.pod
+        if pod.terminating:
+            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
+            await self._kube.delete(path_of(PODS, pod.namespace, pod.name), options)
+        elif pod.uid in self._finished:
+            await self._set_status(pod, simulated.status("Succeeded"))
+        elif pod.phase == "Pending":
+            await self._set_status(pod, await self._refusal(pod, node) or simulated.status("Running"))
+
+    async def _refusal(self, pod: Pod, node: Node) -> Json | None:
+        """Books the pod if it fits."""
+        tenancy = self.admitted.tenancy(node.name)
+        if pod.uid in tenancy.pods:
+            return None
+        if any(lacking_resources(pod, node, tenancy)):
+            # The scheduler may have seen a larger pool before we did.
+            await self._register(node.name)
+            node = parse_node(await self._kube.get(path_of(NODES, name=node.name)))
+        if pod.uid not in tenancy.pods and (name := next(lacking_resources(pod, node, tenancy), None)):
+            message = f"Pod was rejected: Node didn't have enough resource: {name}"
+            return {"phase": "Failed", "reason": f"OutOf{name}", "message": message}
+        if (current := self.pods.items.get(pod.key)) and current.pod.uid == pod.uid:
+            tenancy.add(current.pod)
+        return None
+
+    async def _set_status(self, pod: Pod, status: Json) -> None:
+        patch = {"metadata": {"uid": pod.uid}, "status": status}
+        await self._kube.patch(path_of(PODS, pod.namespace, pod.name, "status"), patch)

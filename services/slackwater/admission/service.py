@@ -1,0 +1,38 @@
+"""The webhook's process."""
+
+from pydantic import Field
+
+from slackwater.admission.certificate import Certificate
+from slackwater.admission.fallback import Fallback
+from slackwater.admission.webhook import Webhook
+from slackwater.bus.client import Bus
+from slackwater.bus.decisions import Decisions
+from slackwater.kube.client import open_kube
+from slackwater.kube.view import View
+from slackwater.runtime.health import Health
+from slackwater.runtime.http import listening
+from slackwater.runtime.settings import Port, ServiceSettings
+from slackwater.runtime.tasks import run_together
+
+
+class Settings(ServiceSettings):
+    webhook_port: Port = Field(default=8443, description="Where the API server calls, over TLS.")
+    webhook_host: str = Field(
+        default="127.0.0.1",
+        pattern=r"^[A-Za-z0-9.:-]+$",
+        description="The name or address by which it calls, if not through the Service slackwater-admission.",
+    )
+
+
+async def serve(settings: Settings, health: Health) -> None:
+    bus = Bus(settings.nats_url.get_secret_value(), "admission")
+    async with open_kube(settings.kubeconfig) as kube:
+        view = View(kube)
+        fallback = Fallback(kube, view, Decisions(bus, "admission"), settings.namespace)
+        webhook = Webhook(kube, view, fallback, settings.namespace)
+        hosts = [f"slackwater-admission.{settings.namespace}.svc", settings.webhook_host]
+        certificate = Certificate(kube, settings.namespace, hosts)
+        async with listening("the webhook", webhook.app(), settings.host, settings.webhook_port, certificate.tls):
+            # NATS is no condition: an unready replica gets no pods, and reviewing them does not need it.
+            with health.requiring(certificate.problem, view.problem):
+                await run_together(bus.run(), view.run(), certificate.run(), fallback.run())

@@ -1,0 +1,1 @@
+"""Serves recommendations, node capacity and decisions over HTTP."""

@@ -1,0 +1,191 @@
+"""What the demo shows: a live screen on a terminal, and lines anywhere else."""
+
+import collections
+import contextlib
+import json
+import logging
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import click
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from slackwater.cli.tally import Tally
+from slackwater.model.capacity import Capacity
+from slackwater.model.decision import DecisionEvent, Kind
+from slackwater.model.resources import GIB, Amounts
+from slackwater.sandbox.demo import Access, Audience
+from slackwater.sandbox.story import Story
+
+_SUMMARY_SECONDS = 10
+_BAR_WIDTH = 30
+_ROUTINE = (Kind.PLACED, Kind.UNSCHEDULABLE, Kind.CAPACITY, Kind.RECOMMENDED)
+
+
+@contextlib.contextmanager
+def audience_for(output: str) -> Iterator[Audience]:
+    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_StandardError()])
+    if output == "json":
+        yield _JsonLines()
+    elif not sys.stdout.isatty():
+        yield _Lines()
+    else:
+        with Live(console=Console(markup=False, highlight=False), auto_refresh=False) as live:
+            yield _Screen(live)
+
+
+class _StandardError(logging.Handler):
+    """Looks `sys.stderr` up each time, because the live screen replaces it. It says a thing only once in a row."""
+
+    _last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := self.format(record)) != self._last:
+            self._last = text
+            sys.stderr.write(_printable(text) + "\n")
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._tally = Tally()
+        self._early: list[DecisionEvent] | None = []
+        self._next_summary = 0.0
+
+    def progress(self, text: str) -> None:
+        sys.stderr.write(f"{text}...\n")
+
+    def ready(self, access: Access, story: Story) -> None:
+        """Decisions made during the start wait until after this, so that the first lines tell how to connect."""
+        self._show_access(access, story)
+        early, self._early = self._early or [], None
+        for event in early:
+            self.decision(event)
+
+    def capacity(self, capacity: Capacity) -> None:
+        self._tally.nodes[capacity.node] = capacity
+
+    def decision(self, event: DecisionEvent) -> None:
+        if self._early is not None:
+            self._early.append(event)
+        else:
+            self._tally.decisions[event.kind] += 1
+            self._show_decision(event)
+
+    def tick(self) -> None:
+        if time.monotonic() >= self._next_summary:
+            self._next_summary = time.monotonic() + _SUMMARY_SECONDS - 0.5
+            self._show_summary()
+
+    def _show_access(self, access: Access, story: Story) -> None:
+        click.echo("\n".join(_welcome(access, story)) + "\n")
+
+    def _show_decision(self, event: DecisionEvent) -> None:
+        click.echo(_decision_line(event))
+
+    def _show_summary(self) -> None:
+        click.echo(f"{time.strftime('%H:%M:%S')} {'cluster':<13} {' '.join(self._tally.sentences())}")
+
+
+class _JsonLines(_Lines):
+    def _show_access(self, access: Access, story: Story) -> None:
+        click.echo(json.dumps({"ready": asdict(access)}))
+
+    def _show_decision(self, event: DecisionEvent) -> None:
+        click.echo(json.dumps({"decision": event.model_dump(mode="json")}))
+
+    def _show_summary(self) -> None:
+        click.echo(json.dumps({"cluster": {name: asdict(amounts) for name, amounts in self._tally.totals().items()}}))
+
+
+class _Screen(_Lines):
+    def __init__(self, live: Live) -> None:
+        super().__init__()
+        self._live = live
+        self._welcome: list[str] = []
+        self._routine: collections.deque[DecisionEvent] = collections.deque(maxlen=50)
+        self._notable: collections.deque[DecisionEvent] = collections.deque(maxlen=3)
+
+    def tick(self) -> None:
+        console, tally = self._live.console, self._tally
+        counts = ", ".join(f"{count} {kind}" for kind, count in tally.decisions.most_common())
+        head = [Text("\n".join(tally.sentences()), style="bold"), Text()]
+        heading = Text(f"\nDecisions: {counts or 'none yet'}", style="bold", no_wrap=True, overflow="ellipsis")
+        welcome_lines = sum(1 + len(line) // console.width for line in self._welcome)
+        room = max(console.height - welcome_lines - 8, 6)
+        nodes = _node_table(tally.busiest_nodes(room // 2))
+        notable = list(self._notable)[-(room // 4) :]
+        routine = list(self._routine)[::-1][: room - nodes.row_count - len(notable)]
+        lines = [
+            Text(
+                _decision_line(event),
+                style="" if event.kind in _ROUTINE else "yellow",
+                no_wrap=True,
+                overflow="ellipsis",
+            )
+            for event in sorted(notable + routine, key=lambda event: event.time)
+        ]
+        self._live.update(Group(*head, nodes, heading, *lines), refresh=True)
+
+    def _show_access(self, access: Access, story: Story) -> None:
+        self._welcome = _welcome(access, story)
+        self._live.console.print("\n".join(self._welcome) + "\n", soft_wrap=True)
+
+    def _show_decision(self, event: DecisionEvent) -> None:
+        (self._routine if event.kind in _ROUTINE else self._notable).append(event)
+
+
+def _welcome(access: Access, story: Story) -> list[str]:
+    trace = story.trace
+    placed = len({workload for _, workload in trace.placement})
+    what = (
+        f"{placed} generated workloads"
+        if story.is_generated
+        else f"{placed} of the trace's {len(trace.requests)} workloads"
+    )
+    return [
+        f"Slackwater is ready, with {len(trace.nodes)} simulated nodes and {what}. Ctrl-C stops it.",
+        f'  export KUBECONFIG={shlex.quote(access.kubeconfig)} PATH={shlex.quote(access.bin_dir)}:"$PATH"',
+        "  kubectl get pods -A -o wide",
+        f"  curl -H 'Authorization: Bearer {access.api_token}' {access.api_url}/v1/recommendations",
+    ]
+
+
+def _node_table(nodes: list[Capacity]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("Node", no_wrap=True)
+    table.add_column(Text.assemble("CPU: ", ("█ online", "cyan"), " ", ("▒ batch", "green")), no_wrap=True)
+    for heading in ("Online", "In all", "Cores lent", "GiB lent"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for node in nodes:
+        if node.used is None:
+            table.add_row(node.node, "no recent usage")
+            continue
+        online, both = (
+            use.shares_of(node.allocatable)[0] for use in (node.used.online, node.used.online + node.used.batch)
+        )
+        cells = [min(round(share * _BAR_WIDTH), _BAR_WIDTH) for share in (online, both)]
+        bar = Text.assemble(
+            ("█" * cells[0], "cyan"), ("▒" * (cells[1] - cells[0]), "green"), ("·" * (_BAR_WIDTH - cells[1]), "dim")
+        )
+        table.add_row(node.node, bar, f"{online:.0%}", f"{both:.0%}", *_lent_cells(node.lent, node.lendable))
+    return table
+
+
+def _lent_cells(lent: Amounts, pool: Amounts) -> tuple[str, str]:
+    cpu = f"{lent.cpu_millicores / 1000:.1f}/{pool.cpu_millicores / 1000:.1f}"
+    return cpu, f"{lent.memory_bytes / GIB:.0f}/{pool.memory_bytes / GIB:.0f}"
+
+
+def _decision_line(event: DecisionEvent) -> str:
+    return _printable(f"{event.time.astimezone():%H:%M:%S} {event.kind:<13} {event.subject}: {event.data.reason}")
+
+
+def _printable(text: str) -> str:
+    """A name or a reason must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,23 @@
+"""`slackwater`"""
+
+import importlib
+
+import click
+
+from slackwater.cli.lazy import LazyGroup
+
+_COMMANDS = {
+    "demo": "Run the whole loop on this machine, with simulated nodes.",
+    "run": "Run one service.",
+}
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"slackwater.cli.{name}").command
+    return command
+
+
+@click.group(cls=LazyGroup, summaries=_COMMANDS, load=_load, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="slackwater")
+def main() -> None:
+    """Lend the idle capacity of a Kubernetes cluster to batch jobs, and protect the online services."""

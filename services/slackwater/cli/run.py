@@ -1,0 +1,54 @@
+"""`slackwater run NAME`"""
+
+import importlib
+import sys
+
+import click
+from pydantic import SecretStr, ValidationError
+from pydantic.fields import FieldInfo
+
+from slackwater.cli.lazy import LazyGroup
+from slackwater.runtime.process import run_service
+
+_NAMES = ("collector", "history", "forecaster", "scheduler", "descheduler", "enforcer", "admission", "api")
+_SUMMARIES = {name: importlib.import_module(f"slackwater.{name}").__doc__ or "" for name in _NAMES}
+
+
+def _flag(field: str) -> str:
+    return f"--{field.replace('_', '-')}"
+
+
+def _option(name: str, field: FieldInfo) -> click.Option:
+    """click only gathers the text; the settings' model converts and checks it."""
+    default = field.default.get_secret_value() if isinstance(field.default, SecretStr) else field.default
+    is_flag = field.annotation is bool
+    shows_default = not (is_flag or default is None or field.default_factory)
+    return click.Option(
+        [_flag(name)],
+        help=f"{field.description} Default: {default}." if shows_default else field.description,
+        envvar=f"SLACKWATER_{name.upper()}",
+        show_envvar=True,
+        is_flag=is_flag or None,
+        default=None,
+        metavar=None if is_flag else name.rpartition("_")[2].upper(),
+    )
+
+
+def _load(name: str) -> click.Command:
+    service = importlib.import_module(f"slackwater.{name}.service")
+
+    def start(**given: object) -> None:
+        try:
+            settings = service.Settings.model_validate(
+                {key: value for key, value in given.items() if value is not None}
+            )
+        except ValidationError as error:
+            faults = (f"{_flag(str(fault['loc'][0]))}: {fault['msg']}" for fault in error.errors())
+            raise click.UsageError("; ".join(faults)) from None
+        sys.exit(run_service(name, settings, service.serve))
+
+    options: list[click.Parameter] = [_option(*each) for each in service.Settings.model_fields.items()]
+    return click.Command(name, callback=start, params=options, help=_SUMMARIES[name])
+
+
+command = LazyGroup("run", summaries=_SUMMARIES, load=_load, help="Run one service until SIGTERM.")

@@ -1,0 +1,1 @@
+"""Reads a node's cgroups and /proc, and publishes its usage."""

@@ -1,0 +1,75 @@
+"""Sweeping a node's cgroups into a report."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from slackwater.cgroups.counters import Counters, container_counters, cpu_seconds, memory_bytes, node_counters
+from slackwater.cgroups.tree import Kubepods, NoKubepodsError, containers_of
+from slackwater.collector.interval import Interval, Sweep
+from slackwater.model.pod import Container, Pod
+from slackwater.model.usage import PodReading, Reading, UsageReport
+
+
+class Sampler:
+    def __init__(self, node: str, cgroup_root: Path, proc: Path) -> None:
+        self._node = node
+        self._cgroup_root = cgroup_root
+        self._proc = proc
+        self._last: Sweep | None = None
+        self._killed: dict[str, set[str]] = {}
+        """By pod, the containers whose OOM kill has been counted."""
+
+    def sample(self, pods: Sequence[Pod], now: float, cannot_enforce: str | None = None) -> UsageReport | None:
+        """None the first time, because a rate takes two sweeps."""
+        before, after = self._last, self._sweep(pods)
+        self._last = after
+        if before is None:
+            self._killed = {pod.uid: {c.oom_killed_id for c in pod.containers if c.oom_killed_id} for pod in pods}
+            return None
+        self._killed = {pod.uid: self._killed.get(pod.uid, set()) for pod in pods}
+        interval = Interval(before, after)
+        readings = [self._read_pod(pod, interval) for pod in pods if pod.cgroup_uid in after.pods]
+        return UsageReport.of(
+            self._node,
+            now,
+            interval.of_node([reading for pod in readings for reading in pod.containers.values()]),
+            readings,
+            departed_millicores=interval.departed_millicores(),
+            cannot_enforce=after.problem or cannot_enforce,
+        )
+
+    def _sweep(self, pods: Sequence[Pod]) -> Sweep:
+        sweep = Sweep(time.monotonic(), node_counters(self._proc))
+        try:
+            kubepods = Kubepods.find(self._cgroup_root)
+        except NoKubepodsError as error:
+            sweep.problem = str(error)
+            return sweep
+        sweep.pods, sweep.best_effort = kubepods.pods(), kubepods.qos_parents().get("besteffort")
+        if sweep.best_effort:
+            sweep.cgroups[sweep.best_effort] = Counters(cpu_seconds(sweep.best_effort))
+        for cgroup in sweep.pods.values():
+            sweep.cgroups[cgroup] = Counters(cpu_seconds(cgroup), memory_bytes(cgroup))
+            sweep.containers |= containers_of(cgroup)
+        for container in (container for pod in pods for container in pod.containers):
+            if found := sweep.containers.get(container.runtime_id or ""):
+                sweep.cgroups[found] = container_counters(found, self._proc)
+        return sweep
+
+    def _read_pod(self, pod: Pod, interval: Interval) -> PodReading:
+        # Part of an interval understates what a new online pod needs. For batch, only the node's sum matters.
+        whole_pod = interval.of_cgroup(interval.after.pods[pod.cgroup_uid], partial_cpu=pod.is_batch)
+        return PodReading(pod, whole_pod, {c.name: self._read_container(pod, c, interval) for c in pod.containers})
+
+    def _read_container(self, pod: Pod, container: Container, interval: Interval) -> Reading:
+        runtime_id, counted = container.runtime_id or "", self._killed[pod.uid]
+        cgroup = interval.after.containers.get(runtime_id)
+        reading = interval.of_cgroup(cgroup, partial_cpu=pod.is_batch) if cgroup else Reading()
+        if reading.oom_kills:
+            counted.add(runtime_id)
+        # A killed container's cgroup is usually gone before the next sweep; the pod's status still tells.
+        if container.oom_killed_id and container.oom_killed_id not in counted:
+            counted.add(container.oom_killed_id)
+            reading = reading.model_copy(update={"oom_kills": (reading.oom_kills or 0) + 1})
+        return reading

@@ -1,0 +1,50 @@
+"""The collector's process."""
+
+import asyncio
+import time
+
+from pydantic import Field
+
+from slackwater.bus.channels import USAGE
+from slackwater.bus.client import Bus
+from slackwater.collector.sampler import Sampler
+from slackwater.kube.client import open_kube
+from slackwater.kube.view import View
+from slackwater.model.enforcement import STATUS_FILE, EnforcerStatus
+from slackwater.model.usage import REPORT_INTERVAL_SECONDS
+from slackwater.runtime.clock import every
+from slackwater.runtime.health import Health
+from slackwater.runtime.settings import AgentSettings, Seconds
+from slackwater.runtime.tasks import run_together
+
+_UNSENT_REPORTS = 120
+
+
+class Settings(AgentSettings):
+    report_interval: Seconds = Field(default=REPORT_INTERVAL_SECONDS, description="Seconds between reports.")
+
+
+async def serve(settings: Settings, health: Health) -> None:
+    bus = Bus(settings.nats_url.get_secret_value(), "collector", declares_streams=False, backlog=_UNSENT_REPORTS)
+    sampler = Sampler(settings.node_name, settings.cgroup_root, settings.proc_root)
+    async with open_kube(settings.kubeconfig) as kube:
+        view = View(kube)
+        pods = view.follow_pods(f"spec.nodeName={settings.node_name}")
+
+        async def report() -> None:
+            await view.synced()
+            async for now in every(settings.report_interval):
+                known = list(pods.items.values())
+                if sampled := await asyncio.to_thread(sampler.sample, known, now, _cannot_enforce(settings)):
+                    bus.post(USAGE, sampled)
+
+        with health.requiring(bus.problem, view.problem):
+            await run_together(bus.run(), view.run(), report())
+
+
+def _cannot_enforce(settings: Settings) -> str | None:
+    try:
+        status = EnforcerStatus.model_validate_json((settings.state_dir / STATUS_FILE).read_bytes())
+    except (OSError, ValueError):
+        return f"no enforcer has reported in {settings.state_dir}"
+    return status.cannot_enforce(time.time())

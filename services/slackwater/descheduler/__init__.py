@@ -1,0 +1,1 @@
+"""Moves pods off nodes that stay hot."""

@@ -1,0 +1,31 @@
+"""The descheduler's process."""
+
+from slackwater.bus.client import Bus
+from slackwater.descheduler.mover import Mover
+from slackwater.eviction.ledger import Ledger
+from slackwater.kube.client import open_kube
+from slackwater.kube.lease import Lease
+from slackwater.kube.view import View
+from slackwater.runtime.health import Health
+from slackwater.runtime.leadership import Leadership
+from slackwater.runtime.settings import ServiceSettings
+from slackwater.runtime.tasks import run_together
+
+
+class Settings(ServiceSettings):
+    pass
+
+
+async def serve(settings: Settings, health: Health) -> None:
+    bus = Bus(settings.nats_url.get_secret_value(), "descheduler")
+    async with open_kube(settings.kubeconfig) as kube:
+        leadership = Leadership(Lease(kube, settings.namespace, "slackwater-descheduler"))
+
+        async def lead() -> None:
+            view = View(kube)
+            mover = Mover(kube, bus, view, leadership, Ledger(kube, settings.namespace))
+            with health.requiring(view.problem):
+                await run_together(view.run(), mover.run())
+
+        with health.requiring(leadership.problem, bus.problem):
+            await run_together(bus.run(), leadership.run(lead))

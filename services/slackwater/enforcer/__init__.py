@@ -1,0 +1,1 @@
+"""Protects a node's online pods from its batch pods, through cgroups."""

@@ -1,0 +1,104 @@
+"""The enforcer's folder: what lets it protect its node after a restart with every server down."""
+
+import contextlib
+import fcntl
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from slackwater.model.enforcement import STATUS_FILE, EnforcerStatus
+from slackwater.model.errors import InputError, describe
+from slackwater.model.node import Node
+from slackwater.model.pod import Pod
+from slackwater.model.policy import Policy
+from slackwater.model.schema import Versioned
+from slackwater.runtime.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+_ASSIGNMENT_FILE = "assignment.json"
+_REPLACED_FILE = "replaced.json"
+_STORED_POD_FIELDS = {"uid", "namespace", "name", "workload", "qos", "requests", "limits", "containers", "static_uid"}
+_STORED_NODE_FIELDS = {"name", "capacity", "allocatable"}
+
+V = TypeVar("V", bound=Versioned)
+
+
+class Assignment(Versioned):
+    """All that the enforcer needs from the API server."""
+
+    node: Node
+    policy: Policy
+    batch: list[Pod]
+
+
+class _Replaced(Versioned):
+    files: Mapping[str, str]
+
+
+class State:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._saved_assignment = ""
+
+    def load_assignment(self) -> Assignment | None:
+        return self._load(_ASSIGNMENT_FILE, Assignment)
+
+    def save_assignment(self, assignment: Assignment) -> None:
+        fields = {
+            "version": True,
+            "policy": True,
+            "node": _STORED_NODE_FIELDS,
+            "batch": {"__all__": _STORED_POD_FIELDS},
+        }
+        text = assignment.model_dump_json(include=fields)  # type: ignore[arg-type]
+        if text != self._saved_assignment and self._save(_ASSIGNMENT_FILE, text):
+            self._saved_assignment = text
+
+    def forget_assignment(self) -> None:
+        (self._folder / _ASSIGNMENT_FILE).unlink(missing_ok=True)
+
+    def load_replaced(self) -> Mapping[str, str]:
+        replaced = self._load(_REPLACED_FILE, _Replaced)
+        return replaced.files if replaced else {}
+
+    def save_replaced(self, files: Mapping[str, str]) -> None:
+        self._save(_REPLACED_FILE, _Replaced(files=files).model_dump_json())
+
+    def save_status(self, status: EnforcerStatus) -> None:
+        self._save(STATUS_FILE, status.model_dump_json())
+
+    def _save(self, name: str, text: str) -> bool:
+        """A full disk must not stop the protection. The status goes stale too, which stops the lending."""
+        try:
+            write_atomically(self._folder / name, text)
+        except OSError as error:
+            log.warning("cannot write %s: %s", self._folder / name, error.strerror)
+            return False
+        return True
+
+    def _load(self, name: str, model: type[V]) -> V | None:
+        path = self._folder / name
+        try:
+            return model.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            kept = path.replace(path.with_suffix(".unreadable"))
+            log.error("cannot read %s, and kept it as %s: %s", path, kept.name, describe(error))
+            return None
+
+
+@contextlib.contextmanager
+def open_state(folder: Path) -> Iterator[State]:
+    """Only one enforcer may use the folder: a second would take the first one's values for the originals."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another enforcer is using {folder}") from None
+        except OSError as error:
+            raise InputError(f"cannot use --state-dir {folder}: {error.strerror}") from error
+        yield State(folder)

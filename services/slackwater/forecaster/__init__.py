@@ -1,0 +1,1 @@
+"""Advertises what each node can lend, and recommends container sizes."""

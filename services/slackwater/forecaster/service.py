@@ -1,0 +1,35 @@
+"""The forecaster's process."""
+
+from slackwater.bus.client import Bus
+from slackwater.bus.decisions import Decisions
+from slackwater.forecaster.advisor import Advisor
+from slackwater.forecaster.lender import Lender
+from slackwater.kube.client import open_kube
+from slackwater.kube.lease import Lease
+from slackwater.kube.view import View
+from slackwater.runtime.health import Health
+from slackwater.runtime.leadership import Leadership
+from slackwater.runtime.settings import ServiceSettings
+from slackwater.runtime.tasks import run_together
+from slackwater.store.database import open_database
+
+
+class Settings(ServiceSettings):
+    pass
+
+
+async def serve(settings: Settings, health: Health) -> None:
+    bus = Bus(settings.nats_url.get_secret_value(), "forecaster")
+    dsn = settings.postgres_dsn.get_secret_value()
+    async with open_kube(settings.kubeconfig) as kube, open_database(dsn) as database:
+        leadership = Leadership(Lease(kube, settings.namespace, "slackwater-forecaster"))
+
+        async def lead() -> None:
+            view, decisions = View(kube), Decisions(bus, "forecaster")
+            lender = Lender(kube, bus, decisions, view, leadership)
+            advisor = Advisor(database, decisions, view, lender.cluster, leadership)
+            with health.requiring(view.problem):
+                await run_together(view.run(), lender.run(), advisor.run())
+
+        with health.requiring(leadership.problem, bus.problem, database.problem):
+            await run_together(bus.run(), database.monitor(), leadership.run(lead))

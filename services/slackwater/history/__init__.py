@@ -1,0 +1,1 @@
+"""Stores roll-ups and decisions, and owns retention and migrations."""

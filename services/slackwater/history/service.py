@@ -1,0 +1,82 @@
+"""The history's process."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from prometheus_client import Counter
+from pydantic import Field
+
+from slackwater.bus.channels import DECISIONS, USAGE
+from slackwater.bus.client import Bus, Stored
+from slackwater.history.rollup import roll_up, step_for
+from slackwater.model.decision import DecisionEvent
+from slackwater.model.series import STEPS_PER_DAY
+from slackwater.model.usage import UsageReport
+from slackwater.runtime.clock import Backoff, every
+from slackwater.runtime.health import Health
+from slackwater.runtime.settings import Seconds, ServiceSettings
+from slackwater.runtime.tasks import run_together
+from slackwater.store.database import Database, StoreError, open_database
+from slackwater.store.decisions import add_decisions
+from slackwater.store.migrations import migrate
+from slackwater.store.retention import tidy
+from slackwater.store.usage import add_reports
+
+log = logging.getLogger(__name__)
+
+_STORED = Counter("slackwater_history_reports", "Reports counted into the history.")
+_DURABLE = "history"
+_DECISION_LINGER_SECONDS = 0.5
+_TIDY_SECONDS = 600
+
+T = TypeVar("T")
+
+
+class Settings(ServiceSettings):
+    flush_interval: Seconds = Field(default=20, description="Seconds for which reports are gathered before a write.")
+    retention_days: int = Field(default=35, ge=1, le=3650, description="How long usage and decisions are kept.")
+
+
+async def serve(settings: Settings, health: Health) -> None:
+    bus = Bus(settings.nats_url.get_secret_value(), "history")
+    async with open_database(settings.postgres_dsn.get_secret_value()) as database:
+
+        async def keep_history() -> None:
+            await _until_done(partial(migrate, database))
+            await run_together(
+                bus.consume(USAGE, _DURABLE, settings.flush_interval, partial(_store_reports, database)),
+                bus.consume(DECISIONS, _DURABLE, _DECISION_LINGER_SECONDS, partial(_store_decisions, database)),
+                _keep_tidy(database, settings.retention_days),
+            )
+
+        with health.requiring(bus.problem, database.problem):
+            await run_together(bus.run(), database.monitor(), keep_history())
+
+
+async def _store_reports(database: Database, batch: list[Stored[UsageReport]]) -> None:
+    reports = {each.message.id: (each.message, step_for(each.message, each.time)) for each in batch}
+    days = {step // STEPS_PER_DAY for _, step in reports.values()}
+    add = partial(add_reports, database, reports, days, lambda new: roll_up(reports[each] for each in new))
+    _STORED.inc(await _until_done(add))
+
+
+async def _store_decisions(database: Database, batch: list[Stored[DecisionEvent]]) -> None:
+    await _until_done(partial(add_decisions, database, [(each.message, each.sequence, each.time) for each in batch]))
+
+
+async def _keep_tidy(database: Database, retention_days: int) -> None:
+    async for now in every(_TIDY_SECONDS):
+        await _until_done(partial(tidy, database, now, retention_days))
+
+
+async def _until_done(write: Callable[[], Awaitable[T]]) -> T:
+    """NATS holds the newer messages meanwhile."""
+    backoff = Backoff(longest=5)
+    while True:
+        try:
+            return await write()
+        except StoreError as error:
+            log.warning("%s", error)
+            await backoff.pause()

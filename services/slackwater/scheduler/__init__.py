@@ -1,0 +1,1 @@
+"""Queues, places and binds pods."""
