@@ -44,6 +44,9 @@ class Processes:
         self._log_dir = log_dir
         self._running: dict[str, tuple[Program, subprocess.Popen[bytes]]] = {}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._running
+
     def log_of(self, name: str) -> Path:
         return self._log_dir / f"{name}.log"
 

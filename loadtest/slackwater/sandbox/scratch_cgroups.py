@@ -113,10 +113,10 @@ def scratch_cgroups(view: Path, *, systemd: bool = False) -> Iterator[ScratchCgr
 
 
 def _own_cgroups(*, is_v2: bool) -> dict[str, Path]:
-    own = {}
+    own: dict[str, Path] = {}
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
-        own |= dict.fromkeys((controllers or "unified").split(","), path.lstrip("/"))
+        own |= dict.fromkeys((controllers or "unified").split(","), Path(path.lstrip("/")))
     if is_v2:
         return {"": _MOUNTS / own["unified"]}
     return {name: _MOUNTS / name / own[name] for name in _V1_HIERARCHIES if name in own and (_MOUNTS / name).is_dir()}

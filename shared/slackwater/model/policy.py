@@ -31,7 +31,7 @@ def overlay(base: Json, given: Json) -> Json:
 
 
 class Section(Manifest):
-    model_config = ConfigDict(extra="forbid", serialize_by_alias=True)
+    model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
     @classmethod

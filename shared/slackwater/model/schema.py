@@ -15,7 +15,7 @@ UnixTime = Annotated[float, Field(ge=0, le=2**34)]
 class Manifest(BaseModel):
     """Part of a Kubernetes object: its keys are in camel case, and those we do not read are dropped."""
 
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+    model_config = ConfigDict(alias_generator=to_camel, serialize_by_alias=True, frozen=True)
 
 
 class Record(BaseModel):

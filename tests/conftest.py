@@ -1,0 +1,86 @@
+import secrets
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from slackwater.kube.client import open_kube
+from slackwater.kube.paths import POLICIES
+from slackwater.sandbox import manifests
+from slackwater.sandbox.install import apply, install_objects, service
+from slackwater.sandbox.processes import Program
+from slackwater.sandbox.servers import open_servers
+from slackwater.sandbox.site import open_site
+from slackwater.store.database import open_database
+from slackwater.store.migrations import migrate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+async def servers(tmp_path_factory):
+    """Real servers with Slackwater's cluster objects, but with no scheduler and none of its services."""
+    with open_site(tmp_path_factory.mktemp("sandbox")) as site:
+        async with open_servers(site) as servers:
+            await servers.start()
+            async with open_kube(servers.control_plane.kubeconfig) as kube:
+                await install_objects(kube, servers)
+            yield servers
+
+
+@pytest.fixture
+async def kube(servers):
+    async with open_kube(servers.control_plane.kubeconfig) as kube:
+        yield kube
+
+
+@pytest.fixture
+async def namespace(kube):
+    name = f"test-{secrets.token_hex(4)}"
+    await apply(kube, manifests.namespace(name))
+    await apply(
+        kube, {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": name, "name": "default"}}
+    )
+    return name
+
+
+@pytest.fixture
+async def dsn(servers):
+    """Of a new, empty database."""
+    name = f"test_{secrets.token_hex(4)}"
+    async with open_database(servers.postgres_dsn) as admin, admin.session() as session:
+        await session.execute(f"CREATE DATABASE {name}")
+    return servers.postgres_dsn.removesuffix("postgres") + name
+
+
+@pytest.fixture
+async def database(dsn):
+    async with open_database(dsn) as database:
+        await migrate(database)
+        yield database
+
+
+@pytest.fixture
+async def start(servers):
+    """Starts a service as its own process. It must stop cleanly at the end."""
+    started = set()
+
+    async def start(name, *, wait=True, **settings):
+        program = service(servers, name, settings)
+        started.add(name)
+        await servers.processes.start(
+            program if wait else Program(name, program.command, environment=program.environment)
+        )
+
+    yield start
+    statuses = {name: await servers.processes.stop(name) for name in started if name in servers.processes}
+    assert statuses == dict.fromkeys(statuses, 0), [servers.processes.log_of(name).read_text() for name in statuses]
+
+
+@pytest.fixture
+async def set_policy(kube):
+    async def set_policy(**spec):
+        await apply(kube, manifests.policy() | {"metadata": {"name": "test"}, "spec": spec})
+
+    yield set_policy
+    await kube.delete(POLICIES)

@@ -1,0 +1,111 @@
+"""The whole loop, as a user of `slackwater demo` sees it."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import aiohttp
+import nats
+import pytest
+
+from tests.helpers import eventually
+
+HOT = "sandbox.slackwater.io/cpu"
+
+
+class Demo:
+    def __init__(self, folder, *arguments):
+        self._folder = folder
+        self._output = folder / "output"
+        command = [
+            sys.executable,
+            "-m",
+            "slackwater.cli",
+            "demo",
+            "--dir",
+            folder,
+            "--report-interval",
+            "1",
+            *arguments,
+        ]
+        with self._output.open("w") as output:
+            self._process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+
+    async def __aenter__(self):
+        try:
+            await eventually(lambda: self._process.poll() is not None or (self._folder / "sandbox.json").exists(), 200)
+            assert self._process.poll() is None, self.output()
+        except BaseException:
+            self._process.kill()
+            raise
+        self.access = json.loads((self._folder / "sandbox.json").read_text())
+        return self
+
+    async def __aexit__(self, *_):
+        self._process.send_signal(signal.SIGINT)
+        assert self._process.wait(60) == 0, self.output()
+
+    def output(self):
+        return self._output.read_text()
+
+    def kubectl(self, *arguments):
+        command = [f"{self.access['bin_dir']}/kubectl", f"--kubeconfig={self.access['kubeconfig']}"]
+        return subprocess.check_output([*command, f"--cache-dir={self._folder}/cache", *arguments], text=True)
+
+    def objects(self, *arguments):
+        return json.loads(self.kubectl("get", "-o=json", *arguments))["items"]
+
+    async def api(self, path, **query):
+        headers = {"Authorization": f"Bearer {self.access['api_token']}"}
+        async with aiohttp.ClientSession(self.access["api_url"], headers=headers, raise_for_status=True) as session:
+            return (await (await session.get(path, params=query)).json())["items"]
+
+
+@pytest.mark.timeout(500)
+async def test_the_whole_loop(tmp_path):
+    async with Demo(tmp_path, "--nodes", "3") as demo:
+        client = await nats.connect(demo.access["nats_url"])
+        moves = await client.subscribe("slackwater.decisions.moved.online")
+
+        # Nodes that are full by request lend what they do not use, and batch jobs run in it.
+        full = (await demo.api("/v1/nodes"))[0]
+        assert full["requested"]["cpu_millicores"] == full["allocatable"]["cpu_millicores"]
+        assert full["lendable"]["cpu_millicores"] > 0
+        assert "kubernetes.io/batch-cpu" in demo.objects("nodes")[0]["status"]["allocatable"]
+        running = ("pods", "-n=batch", f"--field-selector=status.phase=Running,spec.nodeName={full['node']}")
+        job = (await eventually(lambda: demo.objects(*running)))[0]
+        assert (job["spec"]["schedulerName"], job["spec"]["priority"]) == ("slackwater", -1000)
+        assert job["status"]["qosClass"] == "BestEffort"
+
+        # A week of history gives each workload advice.
+        advice = await demo.api("/v1/recommendations", namespace="online")
+        assert {each["name"] for each in advice} == {
+            each["metadata"]["name"] for each in demo.objects("deploy", "-n=online")
+        }
+        assert all(each["saving"]["cpu_millicores"] > 0 for each in advice)
+
+        # Online load rises: batch is held back at once, and a pod moves when the node has stayed hot.
+        demo.kubectl("patch", "colocationpolicy", "demo", "--type=merge", "-p", '{"spec": {"hot": {"window": "4s"}}}')
+        demo.kubectl("annotate", "pods", "-n=online", "-l=app=checkout", f"{HOT}=6")
+        throttled = await eventually(lambda: demo.api("/v1/decisions", kind="throttled"))
+        assert (throttled[-1]["data"]["node"], throttled[-1]["data"]["applied"]) == (full["node"], True)
+        moved = json.loads((await moves.next_msg(60)).data)
+        await client.close()
+        assert moved["data"]["pod"].startswith("online/checkout-")
+        [placed] = await eventually(lambda: demo.api("/v1/decisions", kind="placed", namespace="online"))
+        assert placed["data"]["node"] == moved["data"]["figures"]["to"] != full["node"]
+
+        await eventually(lambda: demo.objects("pods", "-n=batch", "--field-selector=status.phase=Succeeded"), 120)
+        for shown in ("used without batch", "Lent:", "moved", "export KUBECONFIG=", "curl -H"):
+            assert shown in demo.output()
+    logs = [(tmp_path / "logs" / f"{name}.log").read_text() for name in ("history", "forecaster", "scheduler", "api")]
+    assert {json.loads(line)["level"] for log in logs for line in log.splitlines()} <= {"info", "warning"}
+
+    async with Demo(tmp_path) as resumed:
+        assert moved["id"] in [each["id"] for each in await resumed.api("/v1/decisions", kind="moved")]
+        assert len(await resumed.api("/v1/nodes")) == 3
+        again = await resumed.api("/v1/recommendations", namespace="online")
+        assert [each["containers"][0]["recommended"] for each in again] == [
+            each["containers"][0]["recommended"] for each in advice
+        ]

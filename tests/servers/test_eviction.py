@@ -1,0 +1,78 @@
+import dataclasses
+
+import pytest
+
+from slackwater.eviction.gate import evict, evict_to_move
+from slackwater.eviction.ledger import Ledger
+from slackwater.eviction.rules import MoveUnderWay
+from slackwater.kube.client import KubeError, path_of
+from slackwater.kube.paths import PODS
+from slackwater.kube.pods import parse_pod
+from slackwater.model.pod import Workload
+from slackwater.model.policy import Moves
+from slackwater.model.resources import NOTHING
+from tests.helpers import NOW, eventually, pod_manifest
+
+
+@pytest.fixture
+async def replicas(kube, namespace):
+    async def replica(name):
+        await kube.create(path_of(PODS, namespace), pod_manifest(name, labels={"app": "web"}, nodeName="somewhere"))
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        running = parse_pod(await kube.patch(path_of(PODS, namespace, name, "status"), {"status": status}))
+        return dataclasses.replace(running, workload=Workload(namespace, "Deployment", "web"))
+
+    return [await replica(name) for name in "abc"]
+
+
+async def evicted(kube, namespace):
+    return [
+        each.name for each in map(parse_pod, (await kube.get(path_of(PODS, namespace)))["items"]) if each.terminating
+    ]
+
+
+async def move(kube, ledger, pod, **options):
+    under_way = MoveUnderWay(
+        pod_uid=pod.uid,
+        workload=pod.workload,
+        source=pod.node,
+        destination="n2",
+        usage=NOTHING,
+        ready_replicas=3,
+        started=NOW,
+    )
+    return await evict_to_move(kube, ledger, pod, under_way, Moves(), **options)
+
+
+async def test_a_disruption_budget_is_respected_in_a_dry_run_too(kube, namespace, replicas):
+    budgets = path_of("/apis/policy/v1/poddisruptionbudgets", namespace)
+    spec = {"minAvailable": 2, "selector": {"matchLabels": {"app": "web"}}}
+    await kube.create(budgets, {"metadata": {"name": "web"}, "spec": spec})
+
+    async def allows_one():
+        return (await kube.get(f"{budgets}/web"))["status"]["disruptionsAllowed"] == 1
+
+    await eventually(allows_one)
+    assert await evict(kube, replicas[0], dry_run=True) is None
+    assert await evict(kube, replicas[1]) is None
+    for dry_run in (True, False):
+        assert await evict(kube, replicas[2], dry_run=dry_run) == "its disruption budget allows no eviction now"
+    assert await evicted(kube, namespace) == ["b"]
+
+
+async def test_another_pod_of_the_same_name_is_never_evicted(kube, namespace, replicas):
+    assert await evict(kube, dataclasses.replace(replicas[0], uid="an-earlier-pod")) == "it is gone already"
+    assert await evicted(kube, namespace) == []
+
+
+async def test_a_budget_survives_a_restart_and_cannot_be_spent_twice(kube, namespace, replicas):
+    first, rival, restarted = (Ledger(kube, namespace) for _ in range(3))
+    await first.read()
+    await rival.read()
+    assert await move(kube, first, replicas[2], dry_run=True) is None
+    assert await move(kube, first, replicas[0]) is None
+    with pytest.raises(KubeError, match="already exists"):
+        await move(kube, rival, replicas[1])
+    await restarted.read()
+    assert await move(kube, restarted, replicas[1]) == "the move budget of its workload is spent"
+    assert await evicted(kube, namespace) == ["a"]

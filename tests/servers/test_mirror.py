@@ -1,0 +1,110 @@
+import asyncio
+
+import pytest
+
+from slackwater.kube.client import open_kube, path_of
+from slackwater.kube.mirror import Mirror
+from slackwater.kube.paths import CONFIG_MAPS
+from slackwater.sandbox.install import apply
+from tests.helpers import eventually, running
+from tests.relay import Relay
+
+
+@pytest.fixture
+async def relay(servers):
+    async with Relay(servers.control_plane.url) as relay:
+        yield relay
+
+
+@pytest.fixture
+async def mirror(servers, relay, namespace):
+    """Of the numbers in a namespace's ConfigMaps, through the relay."""
+    plane = servers.control_plane
+    async with open_kube(plane.write_kubeconfig("relayed", {"token": plane.token}, relay.url)) as kube:
+        fields = "metadata.name!=kube-root-ca.crt"
+        yield Mirror(kube, path_of(CONFIG_MAPS, namespace), lambda item: int(item["data"]["n"]), fields=fields)
+
+
+@pytest.fixture
+def put(kube, namespace):
+    async def put(name, number, padding=""):
+        metadata = {"namespace": namespace, "name": name}
+        await apply(
+            kube,
+            {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"n": str(number), "x": padding}},
+        )
+
+    return put
+
+
+def holds(mirror, *numbers):
+    return eventually(lambda: sorted(mirror.items.values()) == list(numbers))
+
+
+async def test_it_lists_in_pages_and_then_follows(kube, namespace, mirror, put):
+    for number in range(1, 6):
+        await put(f"c{number}", number)
+    changes = []
+    mirror.page_size = 2
+    mirror.on_change(lambda old, new: changes.append((old, new)))
+    assert mirror.problem() == "configmaps are not listed yet"
+    async with running(mirror.run()):
+        await mirror.synced.wait()
+        assert sorted(mirror.items.values()) == [1, 2, 3, 4, 5]
+        await put("c1", 10, padding="x" * 900_000)
+        await kube.delete(path_of(CONFIG_MAPS, namespace, "c2"))
+        await holds(mirror, 3, 4, 5, 10)
+    assert changes[5:] == [(1, 10), (2, None)]
+
+
+async def test_one_unreadable_object_does_not_stop_it(mirror, put):
+    await put("bad", "many")
+    async with running(mirror.run()):
+        await put("good", 1)
+        await holds(mirror, 1)
+        await put("good", "many")
+        await put("other", 2)
+        await holds(mirror, 1, 2)
+
+
+async def test_a_connection_that_dies_silently_is_replaced(mirror, relay, put):
+    mirror.watch_seconds = 2
+    async with running(mirror.run()):
+        await put("a", 1)
+        await holds(mirror, 1)
+        relay.go_silent()
+        await put("b", 2)
+        await holds(mirror, 1, 2)
+
+
+async def test_after_a_gap_that_the_server_has_forgotten_it_lists_again(servers, kube, namespace, mirror, relay, put):
+    mirror.watch_seconds = 2
+    await put("gone", 1)
+    async with running(mirror.run()):
+        await holds(mirror, 1)
+        relay.cut()
+        await kube.delete(path_of(CONFIG_MAPS, namespace, "gone"))
+        await put("new", 2)
+        # A restarted API server keeps no events from before, and answers the old version with 410.
+        await servers.processes.stop("kube-apiserver")
+        await servers.processes.start(servers.control_plane.api_server())
+        assert "out of date" in await eventually(mirror.problem)
+        relay.is_open = True
+        await holds(mirror, 2)
+        await eventually(lambda: mirror.problem() is None)
+
+
+async def test_a_kind_is_empty_until_it_appears(kube):
+    path = "/apis/test.slackwater.io/v1/widgets"
+    mirror = Mirror(kube, path, lambda item: item["metadata"]["name"])
+    mirror.absent_kind_retry_seconds = 0.1
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    spec = {"group": "test.slackwater.io", "scope": "Cluster", "names": {"kind": "Widget", "plural": "widgets"}}
+    async with running(mirror.run()):
+        await asyncio.wait_for(mirror.synced.wait(), 60)
+        assert (mirror.items, mirror.problem()) == ({}, None)
+        crd = {"metadata": {"name": "widgets.test.slackwater.io"}, "spec": spec | {"versions": [version]}}
+        await kube.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+        await eventually(lambda: kube.find(path))
+        await kube.create(path, {"apiVersion": "test.slackwater.io/v1", "kind": "Widget", "metadata": {"name": "w"}})
+        await eventually(lambda: mirror.items == {"w": "w"})

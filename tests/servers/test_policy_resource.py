@@ -1,0 +1,37 @@
+import pytest
+
+from slackwater.kube.client import KubeError
+from slackwater.kube.view import View
+from slackwater.model.policy import Policy
+from tests.helpers import eventually, node, running
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"mode": "on"}, "spec.mode"),
+        ({"hot": {"window": "10 minutes"}}, "spec.hot.window"),
+        ({"lending": {"risk": {"cpu": 0}}}, "spec.lending.risk.cpu"),
+        ({"lending": {"waterlinePercent": {"cpu": 101}}}, "spec.lending.waterlinePercent.cpu"),
+        (
+            {"nodeSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}},
+            "spec.nodeSelector.matchExpressions",
+        ),
+        ({"nodeSelector": {"pool": "a"}}, "spec.nodeSelector.pool"),
+    ],
+)
+async def test_the_api_server_refuses_what_the_resolver_would(set_policy, spec, field):
+    with pytest.raises(ValueError, match="validation error"):
+        Policy.model_validate(spec)
+    with pytest.raises(KubeError, match=field):
+        await set_policy(**spec)
+
+
+async def test_a_policy_with_every_field_is_followed_live(kube, set_policy):
+    view = View(kube)
+    policies = view.follow_policies()
+    async with running(view.run()):
+        await set_policy(**Policy(mode="enforce").model_dump(mode="json"))
+        await eventually(lambda: policies.for_node(node()) == Policy(mode="enforce"))
+        await set_policy(hot={"strict": True})
+        await eventually(lambda: policies.for_node(node()) == Policy(hot={"strict": True}))

@@ -1,0 +1,98 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from slackwater.kube.client import path_of
+from slackwater.kube.paths import NODES, PODS
+from slackwater.kube.view import View
+from slackwater.model.errors import InputError
+from slackwater.sandbox.errors import SandboxError
+from slackwater.sandbox.kubelet import Kubelet
+from slackwater.sandbox.programs import find_programs
+from slackwater.sandbox.site import open_site
+from tests.helpers import batch_resources, eventually, pod_manifest, running
+
+
+def processes_in(folder):
+    """Every process of a sandbox works in a folder below it."""
+    found = []
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        try:
+            found += [link.parent.name] if link.readlink().is_relative_to(folder) else []
+        except OSError:
+            continue
+    return found
+
+
+def demo(folder, **options):
+    command = [sys.executable, "-m", "slackwater.cli", "demo", "--dir", folder, "--nodes", "0"]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 0), (signal.SIGKILL, -9)])
+async def test_a_demo_that_is_interrupted_as_it_starts_leaves_no_process(servers, tmp_path, stop, status):
+    with demo(tmp_path) as process:
+        await eventually(
+            lambda: (tmp_path / "logs/kube-apiserver.log").exists() and (tmp_path / "logs/postgres.log").exists()
+        )
+        assert len(processes_in(tmp_path)) >= 4
+        process.send_signal(stop)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == status
+    await eventually(lambda: not processes_in(tmp_path))
+
+
+def test_a_failed_start_shows_the_servers_log_and_leaves_no_process(servers, tmp_path):
+    (tmp_path / "etcd").write_text("#!/bin/sh\nsleep 1; echo the disk is on fire; exit 3\n")
+    (tmp_path / "etcd").chmod(0o755)
+    with demo(tmp_path / "sandbox", env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}) as process:
+        complaint = process.communicate()[1]
+    assert process.returncode == 1
+    assert "etcd exited with status 3" in complaint
+    assert "the disk is on fire" in complaint
+    assert not processes_in(tmp_path)
+
+
+async def test_a_program_that_cannot_be_had_says_how_to_install_it(tmp_path, monkeypatch):
+    programs = await find_programs()
+    for name, path in programs.items():
+        if name != "nats-server":
+            (tmp_path / name).symlink_to(path)
+    (tmp_path / "setpriv").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("SLACKWATER_CACHE_DIR", str(tmp_path / "cache"))
+    with pytest.raises(SandboxError, match="install your distribution's package nats-server"):
+        await find_programs()
+
+
+def test_a_folder_in_use_or_with_other_files_is_refused(servers, tmp_path):
+    (tmp_path / "kubeconfig").write_text("mine")
+    for folder, cause in ((servers.site.folder, "running in"), (tmp_path, "kubeconfig would be overwritten")):
+        with pytest.raises(InputError, match=cause), open_site(folder):
+            pass
+
+
+async def test_a_simulated_node_refuses_what_does_not_fit_as_a_kubelet_does(kube, namespace):
+    async def outcome(name, requests):
+        async def status():
+            found = (await kube.get(path_of(PODS, namespace, name)))["status"]
+            return found["phase"] != "Pending" and found.get("reason", found["phase"])
+
+        await kube.create(path_of(PODS, namespace), pod_manifest(name, requests=requests, nodeName=namespace))
+        return await eventually(status)
+
+    view = View(kube)
+    kubelet = Kubelet(kube, view)
+    async with running(view.run(), kubelet.run()):
+        await kube.create(NODES, {"metadata": {"name": namespace}})
+        assert await outcome("first", {"cpu": "10"}) == "Running"
+        assert await outcome("second", {"cpu": "10"}) == "OutOfcpu"
+        assert await outcome("batch", batch_resources(1)) == "OutOfkubernetes.io/batch-cpu"
+        await kube.delete(path_of(PODS, namespace, "first"))
+        await eventually(lambda: f"{namespace}/first" not in kubelet.pods.items)
+        assert await outcome("third", {"cpu": "10"}) == "Running"
+    await kube.delete(path_of(NODES, name=namespace))

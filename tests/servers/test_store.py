@@ -1,0 +1,116 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+from slackwater.model.decision import Decision, Kind
+from slackwater.model.errors import InputError
+from slackwater.model.series import DAY_SECONDS, STEPS_PER_DAY, Series, no_stats
+from slackwater.store.database import StoreError, open_database
+from slackwater.store.decisions import add_decisions, list_decisions
+from slackwater.store.migrations import migrate
+from slackwater.store.retention import tidy
+from slackwater.store.usage import add_reports, import_history, read_history
+from tests.helpers import pod
+
+WEB = Series("shop", "Deployment", "web'; --", "main")
+DAY = 20_000
+STEP = DAY * STEPS_PER_DAY + 5
+
+
+def add(database, **millicores_by_report):
+    def roll_up(new):
+        used = [millicores_by_report[each] for each in new]
+        return {(WEB, STEP): [len(used), sum(used), max(used), 0, 0, 0, 0]} if used else {}
+
+    return add_reports(database, millicores_by_report, [DAY], roll_up)
+
+
+async def stored(database):
+    """Samples, their sum and their maximum."""
+    return (await read_history(database, [WEB], range(STEP, STEP + 1)))[WEB][:3, 0].tolist()
+
+
+async def count(database, table):
+    async with database.session() as session:
+        return await session.fetchval(f"SELECT count(*) FROM {table}")
+
+
+async def test_replicas_that_start_together_apply_each_migration_once(dsn):
+    async with open_database(dsn) as database:
+        first, *others = sorted(await asyncio.gather(*(migrate(database) for _ in range(4))), reverse=True)
+    assert first[:2] == ["0001_usage.sql", "0002_decisions.sql"]
+    assert others == [[], [], []]
+
+
+async def test_a_failed_migration_leaves_nothing_and_an_edited_one_is_refused(dsn, tmp_path):
+    (tmp_path / "0001_a.sql").write_text("CREATE TABLE a (x int)")
+    async with open_database(dsn) as database:
+        await migrate(database, tmp_path)
+        (tmp_path / "0002_b.sql").write_text("CREATE TABLE b (x int); SELECT 1 / 0")
+        with pytest.raises(StoreError, match="division by zero"):
+            await migrate(database, tmp_path)
+        (tmp_path / "0002_b.sql").write_text("CREATE TABLE b (x int)")
+        assert await migrate(database, tmp_path) == ["0002_b.sql"]
+        (tmp_path / "0001_a.sql").write_text("CREATE TABLE a (y int)")
+        with pytest.raises(InputError, match=r"0001_a\.sql differs"):
+            await migrate(database, tmp_path)
+
+
+async def test_a_report_counts_once_whoever_stores_it_and_in_whatever_order(database):
+    await asyncio.gather(add(database, b=20, c=30), add(database, a=10, b=20), add(database, c=30, a=10))
+    assert await add(database, a=10, b=20, c=30) == 0
+    assert await stored(database) == [3, 60, 30]
+    assert await count(database, "usage_steps") == 1
+
+
+async def test_packing_a_closed_day_changes_no_answer_even_with_a_late_report(database):
+    await add(database, a=10, b=20)
+    await tidy(database, (DAY + 1) * DAY_SECONDS + 60, retention_days=35)
+    assert await count(database, "usage_days") == 0
+    await tidy(database, (DAY + 1.5) * DAY_SECONDS, retention_days=35)
+    assert (await count(database, "usage_steps"), await stored(database)) == (0, [2, 30, 20])
+    await add(database, late=5)
+    assert await stored(database) == [3, 35, 20]
+    await tidy(database, (DAY + 1.5) * DAY_SECONDS, retention_days=35)
+    assert (await count(database, "usage_days"), await stored(database)) == (1, [3, 35, 20])
+
+
+async def test_what_is_older_than_the_retention_is_forgotten(database):
+    await add(database, a=10)
+    await add_decisions(
+        database, [(Decision(Kind.CAPACITY, "Old.", True, "n1").event("test", 0), 1, DAY * DAY_SECONDS)]
+    )
+    tables = ("usage_days", "series", "decisions")
+    await tidy(database, (DAY + 35) * DAY_SECONDS, retention_days=35)
+    assert [await count(database, table) for table in tables] == [1, 1, 1]
+    await tidy(database, (DAY + 36) * DAY_SECONDS, retention_days=35)
+    assert [await count(database, table) for table in tables] == [0, 0, 0]
+
+
+async def test_importing_twice_changes_nothing(database):
+    history = no_stats(2 * STEPS_PER_DAY) + np.arange(2 * STEPS_PER_DAY)
+    for _ in range(2):
+        await import_history(database, STEP, {WEB: history})
+    unknown = Series("shop", "Deployment", "other", "main")
+    found = await read_history(database, [WEB, unknown], range(STEP, STEP + 2 * STEPS_PER_DAY))
+    assert np.array_equal(found[WEB], history)
+    assert not found[unknown].any()
+
+
+async def test_a_decision_is_stored_once_and_whole(database):
+    events = [Decision(Kind.PLACED, "It fits\0'.", True, "n1", pod(namespace=name)).event("test", 0) for name in "aba"]
+    for _ in range(2):
+        await add_decisions(database, [(event, sequence, 0) for sequence, event in enumerate(events)])
+    assert [event for _, event in await list_decisions(database, limit=9)] == events[::-1]
+    [(position, newest)] = await list_decisions(database, namespace="a", limit=1)
+    [(_, oldest)] = await list_decisions(database, namespace="a", before=position, limit=9)
+    assert (newest, oldest) == (events[2], events[0])
+
+
+async def test_it_works_again_after_the_server_was_down(servers, database):
+    await servers.processes.stop("postgres")
+    with pytest.raises(StoreError, match="PostgreSQL"):
+        await add(database, a=10)
+    await servers.start_postgres()
+    assert await add(database, a=10) == 1

@@ -1,0 +1,131 @@
+import dataclasses
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slackwater.forecaster.advertising import status_patch
+from slackwater.forecaster.lending import RecentUse, capacity_of, threshold_terms
+from slackwater.model.load import Load
+from slackwater.model.node import Node
+from slackwater.model.pod import Pod, QoS, Workload
+from slackwater.model.policy import Policy
+from slackwater.model.resources import BATCH_CPU, BATCH_MEMORY, GIB, NOTHING, Amounts
+from slackwater.model.usage import Reading
+from slackwater.placement.cluster import Tenancy
+from tests.helpers import NOW, batch_pod, load, node, pod, report, vectors
+
+
+def capacity(measured, *pods, mean=NOTHING, now=NOW):
+    tenancy = Tenancy(load=measured)
+    for each in pods:
+        tenancy.add(each)
+    return capacity_of(node(cores=100, gib=100), tenancy, mean, Policy(), now)
+
+
+def test_what_online_use_leaves_under_the_threshold_is_lent_whatever_is_requested():
+    result = capacity(load(2000, memory=5 * GIB, web=8000), pod("web", "100", node="n1"), batch_pod(node="n1"))
+    assert result.lendable == Amounts(50_000, 60 * GIB)
+    assert result.lent == Amounts(1000)
+
+
+def test_a_pod_counts_at_its_request_until_it_runs_and_is_measured():
+    starting = pod("starting", "5", node="n1", status={"phase": "Pending"})
+    result = capacity(load(starting=1000), pod("new", "10", node="n1"), starting)
+    assert (result.terms.online_pods, result.terms.unmeasured_pods) == (Amounts(1000), Amounts(14_000))
+    assert result.lendable.cpu_millicores == 45_000
+
+
+def test_a_lull_is_not_lent_out_but_a_rise_counts_at_once():
+    recent = RecentUse()
+    for age, millicores in ((400, 90_000), (200, 30_000), (0, 10_000)):
+        recent.add(load(time=NOW - age, web=millicores))
+    assert capacity(load(web=10_000), mean=recent.mean()).lendable.cpu_millicores == 40_000
+    assert capacity(load(web=50_000), mean=recent.mean()).lendable.cpu_millicores == 10_000
+
+
+@pytest.mark.parametrize(
+    ("measured", "cause"),
+    [
+        (None, "no recent usage"),
+        (load(time=NOW - 61), "no recent usage"),
+        (Load.of(report(cpu=None), NOW), "no recent usage"),
+        (Load.of(report(time=NOW + 3600), NOW - 61), "no recent usage"),
+        (Load.of(report(cannot_enforce="its enforcer is not running"), NOW), "its enforcer is not running"),
+    ],
+)
+def test_unknown_is_never_zero(measured, cause):
+    result = capacity(measured)
+    assert result.lendable == NOTHING
+    assert cause in result.reason
+
+
+def test_only_what_is_known_to_be_batch_is_left_out_of_online_load():
+    pods = [(batch_pod("seen"), Reading(cpu_millicores=1000, memory_bytes=1)), (batch_pod("unseen"), Reading())]
+    assert Load.of(report(cpu=4000, pods=pods, departed_millicores=500), NOW).online.cpu_millicores == 2500
+
+
+@pytest.mark.parametrize("case", vectors("batch_allocatable"))
+def test_the_threshold_rule_agrees_with_koordinator(case):
+    given = case["input"]
+    if (given["cpu_policy"], given["memory_policy"]) != ("usage", "usage"):
+        pytest.skip("only the rule by usage is offered")
+
+    def resources(amounts):
+        return {"cpu": amounts["cpu_millicores"], "memory": amounts["memory_bytes"]} if amounts else {}
+
+    online = {str(i): each for i, each in enumerate(given["pods"]) if each["tier"] not in ("batch", "free")}
+    used = {uid: Amounts(**each["usage"]) for uid, each in online.items() if each["usage"]}
+    pods = [
+        Pod(uid, "", "", Workload("", "", ""), requests=resources(each["request"]), phase="Running", qos=qos)
+        for uid, each in online.items()
+        for qos in [QoS.LSE if each["qos"] == "LSE" else None]
+        if each["phase"] in ("Running", "Pending")
+    ]
+    system = Amounts(**given["system_usage"]) + Amounts(**given["prod_host_app_usage"])
+    percents = {"cpu": given["cpu_reclaim_percent"], "memory": given["memory_reclaim_percent"]}
+    terms = threshold_terms(
+        Node("n", resources(given["node_capacity"]), resources(given["node_allocatable"])),
+        pods,
+        Load(NOW, system, Amounts.total(used.values()), by_online_pod=used),
+        NOTHING,
+        Policy.model_validate({"lending": {"thresholdPercent": percents}}),
+    )
+    assert terms.ceiling.less(terms.forecast) == Amounts(*case["expected"].values())
+
+
+def advertised_after(live, lendable, lent, *, enforcing=True, ours=True):
+    patch = status_patch(node(pool=live, lends_through_us=ours), lendable, lent, enforcing=enforcing)
+    if patch is None:
+        return live
+    assert patch["status"]["capacity"] == patch["status"]["allocatable"]
+    amounts = [patch["status"]["capacity"][name] for name in (BATCH_CPU, BATCH_MEMORY)]
+    return None if None in amounts else Amounts(*map(int, amounts))
+
+
+amounts = st.builds(Amounts, st.integers(0, 20), st.integers(0, 20))
+
+
+@given(amounts, amounts, amounts, st.booleans())
+def test_a_node_never_advertises_less_than_its_pods_hold(live, lendable, lent, enforcing):
+    assert lent.fits_in(advertised_after(live, lendable, lent, enforcing=enforcing) or NOTHING)
+
+
+def test_small_changes_are_not_written_unless_lending_has_stopped():
+    live = Amounts(10_000, GIB)
+    assert advertised_after(live, Amounts(9500, GIB), NOTHING) == live
+    assert advertised_after(live, Amounts(8000, GIB), NOTHING) == Amounts(8000, GIB)
+    assert advertised_after(live, NOTHING, Amounts(9500, GIB)) == Amounts(9500, GIB)
+
+
+def test_a_pool_that_the_kubelet_zeroed_is_advertised_again():
+    pool = Amounts(6000, GIB)
+    assert advertised_after(NOTHING, pool, NOTHING) == pool
+    half_reset = dataclasses.replace(node(pool=pool, lends_through_us=True), capacity=node().capacity)
+    assert status_patch(half_reset, pool, NOTHING, enforcing=True)
+
+
+def test_observing_withdraws_our_pool_and_leaves_a_peers_alone():
+    live = Amounts(6000, GIB)
+    assert advertised_after(live, live, NOTHING, enforcing=False) is None
+    assert advertised_after(live, Amounts(1), NOTHING, enforcing=False, ours=False) == live

@@ -1,0 +1,73 @@
+import pytest
+
+from slackwater.model.pod import QoS, Workload
+from slackwater.model.resources import GIB, MIB, Amounts
+from tests.helpers import batch_resources, container, pod
+
+
+def resizing(wanted, has, conditions=()):
+    status = {"name": "main", "resources": {"requests": {"cpu": has}}, "allocatedResources": {"cpu": has}}
+    return pod(cpu=wanted, status={"containerStatuses": [status], "conditions": list(conditions)})
+
+
+def test_a_pod_being_resized_holds_the_larger_size():
+    assert resizing("1", has="4").requests["cpu"] == 4000
+    assert resizing("4", has="1").requests["cpu"] == 4000
+
+
+def test_a_resize_that_can_never_happen_holds_nothing_more():
+    infeasible = {"type": "PodResizePending", "status": "True", "reason": "Infeasible"}
+    assert resizing("400", has="1", conditions=[infeasible]).requests["cpu"] == 1000
+
+
+def test_quantities_are_added_before_they_are_rounded():
+    halves = [container(name, {"memory": "500m"}) for name in "ab"]
+    assert pod(containers=halves).requests["memory"] == 1
+
+
+def test_a_limit_alone_is_also_the_request():
+    assert pod(limits={"cpu": "2"}).requests == {"cpu": 2000}
+
+
+def test_a_pod_has_a_limit_only_if_every_container_has():
+    both = container("a", limits=batch_resources(500, "1Gi"))
+    assert pod(containers=[both, container("b", limits=batch_resources(250))]).limits == Amounts(750, 0)
+    assert pod(containers=[both], initContainers=[container("i", limits=batch_resources(2000, "1Mi"))]).limits == (
+        Amounts(2000, GIB)
+    )
+
+
+@pytest.mark.parametrize(
+    ("fields", "qos"),
+    [
+        ({}, None),
+        ({"labels": {"slackwater.io/qos": "LSR"}}, QoS.LSR),
+        ({"labels": {"koordinator.sh/qosClass": "BE"}}, QoS.BE),
+        ({"labels": {"koordinator.sh/qosClass": "be"}}, None),
+        ({"annotations": {"alibabacloud.com/qosClass": "LS"}}, QoS.LS),
+        ({"annotations": {"katalyst.kubewharf.io/qos_level": "dedicated_cores"}}, QoS.LSE),
+        ({"requests": {"alibabacloud.com/reclaimed-cpu": "1k"}}, QoS.BE),
+        ({"requests": batch_resources(1), "labels": {"slackwater.io/qos": "LS"}}, QoS.BE),
+    ],
+)
+def test_class(fields, qos):
+    assert pod(**fields).qos == qos
+
+
+def test_every_dialect_draws_on_the_one_pool():
+    names = {"resource.katalyst.kubewharf.io/reclaimed_millicpu": "1k", "koordinator.sh/batch-memory": "5Mi"}
+    assert Amounts.batch(pod(requests=names).requests) == Amounts(1000, 5 * MIB)
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind", "name"),
+    [
+        ({"owner": "ReplicaSet/web-5d4f", "labels": {"pod-template-hash": "5d4f"}}, "Deployment", "web"),
+        ({"owner": "ReplicaSet/web-5d4f"}, "ReplicaSet", "web-5d4f"),
+        ({"owner": "StatefulSet/db"}, "StatefulSet", "db"),
+        ({"owner": "Node/n1"}, "Pod", "p"),
+        ({}, "Pod", "p"),
+    ],
+)
+def test_workload(fields, kind, name):
+    assert pod(**fields).workload == Workload("shop", kind, name)
