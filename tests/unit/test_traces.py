@@ -44,9 +44,11 @@ def with_rows(change):
         "Usage export\n\n" + USAGE.replace("time_s,workload", '"Time S",WORKLOAD') + ",,,\n\n",
         "\n".join(",".join(reversed(line.split(","))) + ",x" for line in USAGE.splitlines()),
         with_rows(reversed),
+        USAGE + "Total,,2.05,5030\n",
+        USAGE.replace(",", ";").replace(".", ",").replace("\n0;", "\n900;").replace("\n300;", "\n1.200;"),
         USAGE.replace("\n0,", "\n2025-03-01T12:00:00Z,").replace("\n300,", "\n2025-03-01 13:05+01:00,"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
     trace = trace_with(tmp_path, saved)
@@ -55,7 +57,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
 
 
 def test_finer_samples_are_averaged_and_a_gap_is_unknown(tmp_path):
-    trace = trace_with(tmp_path, with_rows(lambda _: ["0,web,1,10", "60,web,2,30", "300,web,,", "600,web,4,40"]))
+    trace = trace_with(tmp_path, with_rows(lambda _: ["0,web,1,10", "60,web,2,30", "300,web,NaN,", "600,web,4,40"]))
     np.testing.assert_equal(trace.usage[0], [[1500, np.nan, 4000], [20, np.nan, 40]])
     playback = Playback(trace, origin=0)
     assert playback.use("web", 300) == Amounts(2750, 30)
@@ -66,7 +68,7 @@ def test_finer_samples_are_averaged_and_a_gap_is_unknown(tmp_path):
     ("saved", "message"),
     [
         (USAGE.replace("1.5", "lots"), "line 3: cpu_cores is 'lots'"),
-        (USAGE.replace("1.5", "nan"), "line 3: cpu_cores is 'nan'"),
+        (USAGE.replace("1.5", "inf"), "line 3: cpu_cores is 'inf'"),
         (USAGE.replace("1.5", "-1"), "line 3: cpu_cores is '-1'"),
         (USAGE.replace("1.5", '"1,500"'), "line 3: .* may or may not be in thousands"),
         (USAGE.replace("1.5", "1,5"), "line 3: it has 5 fields, but the header has 4"),

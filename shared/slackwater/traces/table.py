@@ -17,9 +17,13 @@ from slackwater.model.errors import InputError
 
 LARGEST_FILE_BYTES = 2**30
 _HEADER_WITHIN_LINES = 50
+_SAMPLED_LINES = 10_000
+_SUM_ROWS = {"Total", "TOTAL", "Totals", "Grand Total", "Sum"}
+_CONTINENTAL_NUMBER = re.compile(r'(?:^|;) *"?(?:[0-9.]+,[0-9]+|[0-9]{1,3}(?:\.[0-9]{3}){2,})"? *(?:;|$)')
 _SEPARATORS = ",;\t|"
 _LARGEST_NUMBER = 2**53
 _GROUPED_DIGITS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*")
+_GROUPED_BY_POINTS = re.compile(r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]+)?")
 _DIGIT_SPACING = re.compile("(?<=[0-9])[ '\u00a0\u202f\u2019](?=[0-9]{3})")
 
 
@@ -31,13 +35,18 @@ class Table:
         self._columns = columns
         lines = _lines_of(path)
         self._header_line, self._separator, self._header = _find_header(path, lines, columns)
-        self._reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+        first_lines = list(itertools.islice(lines, _SAMPLED_LINES))
+        # Spreadsheets separate by semicolons where the comma is the decimal mark, and then a point groups digits.
+        self._has_decimal_commas = self._separator == ";" and any(map(_CONTINENTAL_NUMBER.search, first_lines))
+        self._reader = csv.reader(itertools.chain(first_lines, lines), delimiter=self._separator, skipinitialspace=True)
 
     def __iter__(self) -> Iterator[Sequence[str]]:
         pick = itemgetter(*map(self._header.index, self._columns))
         width, needed = len(self._header), 1 + max(map(self._header.index, self._columns))
         try:
             for row in self._reader:
+                if row and row[0] in _SUM_ROWS:
+                    continue
                 if len(row) == width and row[0][:1] not in " #":
                     yield pick(row)
                 elif any(map(str.strip, row)) and not row[0].lstrip().startswith("#"):
@@ -56,6 +65,8 @@ class Table:
         return name
 
     def number(self, text: str, column: str) -> float:
+        if self._has_decimal_commas and _GROUPED_BY_POINTS.fullmatch(text.strip()):
+            text = text.replace(".", "")
         try:
             value = float(text)
         except ValueError:
@@ -84,7 +95,6 @@ class Table:
 
     def _local_number(self, text: str, column: str) -> float:
         text = _DIGIT_SPACING.sub("", text.strip())
-        # Spreadsheets separate by semicolons exactly where the comma is the decimal mark.
         if self._separator != ";" and _GROUPED_DIGITS.fullmatch(text):
             raise self.fault(f"{column} is {text!r}, which may or may not be in thousands; write it with no comma")
         try:
