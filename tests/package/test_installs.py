@@ -16,7 +16,7 @@ def wheel(folder):
 
 
 def git_url(_):
-    return f"slackwater[demo] @ git+file://{REPOSITORY}"
+    return f"slackwater[demo] @ git+file://localhost{REPOSITORY}"
 
 
 @pytest.mark.timeout(900)

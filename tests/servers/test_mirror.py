@@ -51,7 +51,7 @@ async def test_it_lists_in_pages_and_then_follows(kube, namespace, mirror, put):
     async with running(mirror.run()):
         await mirror.synced.wait()
         assert sorted(mirror.items.values()) == [1, 2, 3, 4, 5]
-        await put("c1", 10, padding="x" * 900_000)
+        await put("c1", 10, padding="<" * 900_000)  # which the server escapes to 5 MB
         await kube.delete(path_of(CONFIG_MAPS, namespace, "c2"))
         await holds(mirror, 3, 4, 5, 10)
     assert changes[5:] == [(1, 10), (2, None)]

@@ -80,7 +80,7 @@ class Kube:
         """One object per line. Silence for longer than the deadline is an error: a dead peer sends no FIN."""
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=read_deadline)
         async with self._response("GET", path, query, None, _JSON, timeout) as response:
-            yield (_decode(line, path) async for line in response.content)
+            yield (_decode(line, path) async for line in _lines(response.content))
 
     async def _request(
         self, method: str, path: str, query: Query | None = None, body: Json | None = None, content_type: str = _JSON
@@ -138,6 +138,17 @@ async def open_kube(kubeconfig: Path | None) -> AsyncIterator[Kube]:
         raise InputError(f"a certificate or key of the kubeconfig cannot be read: {error.reason}") from error
     async with api:
         yield Kube(api, credentials)
+
+
+async def _lines(content: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    """Of any length. aiohttp's own reader has a limit that one valid object, with its escapes, can pass."""
+    begun: list[bytes] = []
+    async for chunk in content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*begun, end])
+            begun.clear()
+        begun.append(rest)
 
 
 def _decode(data: bytes, path: str) -> Json:
