@@ -78,6 +78,14 @@ def test_batch_fills_the_lent_capacity_of_a_node_that_is_full_by_request():
     assert place(pod(cpu="1"), full, policies(), NOW).reason == "0/1 nodes are available: 1 Insufficient cpu."
 
 
+def test_a_batch_pod_that_requests_nothing_still_goes_only_where_batch_is_held_back():
+    nodes = [node("paused"), node("silent", pool=Amounts(8000, GIB)), node("lending", pool=Amounts(8000, GIB))]
+    cluster = cluster_of(*nodes, loads={"paused": load(1), "lending": load(5000)})
+    modest = pod(labels={"slackwater.io/qos": "BE"})
+    assert place(modest, cluster, policies(a={"mode": "enforce"}), NOW).node == "lending"
+    assert place(modest, cluster, policies(), NOW).refusals == {}
+
+
 @pytest.mark.parametrize(
     ("given", "fields", "reason"),
     [

@@ -46,6 +46,15 @@ def test_a_priority_that_the_author_chose_is_kept():
     assert "/spec/priorityClassName" not in changes(pod_manifest(**BATCH), has_batch_priority_class=False)
 
 
+@pytest.mark.parametrize(
+    "elsewhere", [{"resourceClaims": [{"name": "gpu"}]}, {"schedulerName": "another"}, {"owner": "DaemonSet/agent"}]
+)
+def test_a_batch_pod_that_another_scheduler_places_cannot_preempt(elsewhere):
+    important = {"priorityClassName": "mine", **BATCH, **elsewhere}
+    assert changes(pod_manifest(**important))["/spec/priorityClassName"] == "slackwater-batch"
+    assert "/spec/priorityClassName" not in changes(pod_manifest(preemptionPolicy="Never", **important))
+
+
 def test_an_online_pod_is_only_routed():
     assert changes(pod_manifest(requests={"cpu": "1"}, annotations={"a": "b"})) == {
         "/spec/schedulerName": "slackwater",

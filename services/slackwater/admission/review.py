@@ -40,12 +40,12 @@ def review(item: Json, circumstances: Circumstances) -> Changes:
     pod = pod_of(manifest)
     if not circumstances.enforcing or circumstances.is_system_namespace or pod.node:
         return changes
+    is_routed = _should_route(pod, circumstances, changes)
     if pod.is_batch:
         _borrow_resources(item["spec"], changes)
-        is_unset = manifest.spec.priority_class_name in ("", circumstances.default_priority_class)
-        if is_unset and circumstances.has_batch_priority_class:
-            _lower_priority(item["spec"], changes)
-    if _should_route(pod, circumstances, changes):
+        is_ours = is_routed or pod.scheduler_name == SCHEDULER_NAME
+        _lower_priority(item["spec"], circumstances, changes, is_ours=is_ours)
+    if is_routed:
         changes.set("/spec/schedulerName", SCHEDULER_NAME)
         changes.set("/metadata/annotations", manifest.metadata.annotations | {ROUTED_ANNOTATION: "true"})
     return changes
@@ -56,6 +56,8 @@ def _should_route(pod: Pod, circumstances: Circumstances, changes: Changes) -> b
         return False
     if not pod.is_batch and not (circumstances.is_selected_namespace and circumstances.scheduler_is_live):
         return False
+    if pod.is_batch and not circumstances.has_batch_priority_class:
+        return True  # even if only to be refused: kube-scheduler might let it preempt
     if unsupported := pod.constraints.unsupported:
         changes.warnings.append(
             f"Slackwater leaves this pod to kube-scheduler because of its {' and '.join(unsupported)}"
@@ -89,9 +91,17 @@ def _borrowed(given: Json) -> Json:
     return resources
 
 
-def _lower_priority(spec: Json, changes: Changes) -> None:
-    """The API server has filled in the old class's values, and refuses a pod whose values and class disagree."""
+def _lower_priority(spec: Json, circumstances: Circumstances, changes: Changes, *, is_ours: bool) -> None:
+    """The author's own class is kept, unless another scheduler would let the pod preempt by it."""
+    chosen = spec.get("priorityClassName", "")
+    if chosen == BATCH_PRIORITY_CLASS or not circumstances.has_batch_priority_class:
+        return
+    if chosen not in ("", circumstances.default_priority_class):
+        if is_ours or spec.get("preemptionPolicy") == "Never":
+            return
+        changes.warnings.append(f"batch must not preempt, so {BATCH_PRIORITY_CLASS} replaces its class {chosen}")
     changes.set("/spec/priorityClassName", BATCH_PRIORITY_CLASS)
+    # The API server has filled in the old class's values, and refuses a pod whose values and class disagree.
     changes.patch += [
         {"op": "remove", "path": f"/spec/{key}"} for key in ("priority", "preemptionPolicy") if key in spec
     ]
