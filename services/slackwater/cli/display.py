@@ -24,7 +24,7 @@ from slackwater.sandbox.demo import Access, Audience
 from slackwater.sandbox.story import Story
 
 _SUMMARY_SECONDS = 10
-_BAR_WIDTH = 30
+_BAR_WIDTH = 24
 _ROUTINE = (Kind.PLACED, Kind.UNSCHEDULABLE, Kind.CAPACITY, Kind.RECOMMENDED)
 
 
@@ -118,26 +118,27 @@ class _Screen(_Lines):
         heading = Text(f"\nDecisions: {counts or 'none yet'}", style="bold", no_wrap=True, overflow="ellipsis")
         welcome_lines = sum(1 + len(line) // console.width for line in self._welcome)
         room = max(console.height - welcome_lines - 8, 6)
-        nodes = _node_table(tally.busiest_nodes(room // 2))
-        notable = list(self._notable)[-(room // 4) :]
-        routine = list(self._routine)[::-1][: room - nodes.row_count - len(notable)]
-        lines = [
-            Text(
-                _decision_line(event),
-                style="" if event.kind in _ROUTINE else "yellow",
-                no_wrap=True,
-                overflow="ellipsis",
-            )
-            for event in sorted(notable + routine, key=lambda event: event.time)
-        ]
-        self._live.update(Group(*head, nodes, heading, *lines), refresh=True)
+        shown = tally.busiest_nodes(max(room // 2, min(room - 4, 6)))
+        nodes = _node_table(shown, len(tally.nodes))
+        room -= len(shown)
+        # The latest rare decisions first, then routine ones, each whole, for as long as they fit.
+        chosen = []
+        for event in [*reversed(self._notable), *reversed(self._routine)]:
+            style = "" if event.kind in _ROUTINE else "yellow"
+            lines = Text(_decision_line(event), style=style).wrap(console, console.width)
+            if len(lines) <= room:
+                room -= len(lines)
+                chosen.append((event.time, lines))
+        decisions = [line for _, lines in sorted(chosen, key=lambda each: each[0]) for line in lines]
+        self._live.update(Group(*head, nodes, heading, *decisions), refresh=True)
 
     def _show_access(self, access: Access, story: Story) -> None:
         self._welcome = _welcome(access, story)
         self._live.console.print("\n".join(self._welcome) + "\n", soft_wrap=True)
 
     def _show_decision(self, event: DecisionEvent) -> None:
-        (self._routine if event.kind in _ROUTINE else self._notable).append(event)
+        if event.kind != Kind.UNSCHEDULABLE or not self._routine or self._routine[-1].kind != event.kind:
+            (self._routine if event.kind in _ROUTINE else self._notable).append(event)
 
 
 def _welcome(access: Access, story: Story) -> list[str]:
@@ -156,9 +157,9 @@ def _welcome(access: Access, story: Story) -> list[str]:
     ]
 
 
-def _node_table(nodes: list[Capacity]) -> Table:
+def _node_table(nodes: list[Capacity], total: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("Node", no_wrap=True)
+    table.add_column("Node" if len(nodes) == total else f"Top {len(nodes)} of {total}", no_wrap=True)
     table.add_column(Text.assemble("CPU: ", ("█ online", "cyan"), " ", ("▒ batch", "green")), no_wrap=True)
     for heading in ("Online", "In all", "Cores lent", "GiB lent"):
         table.add_column(heading, justify="right", no_wrap=True)

@@ -34,7 +34,7 @@ class Tally:
                 f"{name}: {requested:.0%} requested, {online:.0%} used without batch, {both:.0%} with it."
                 for name, (requested, online, both) in zip(("CPU", "Memory"), shares, strict=True)
             ),
-            f"Lent: {totals['lent']}, of {totals['lendable']}.",
+            f"Lent: {totals['lent']}. Lendable now: {totals['lendable']}.",
         ]
 
     def busiest_nodes(self, count: int) -> list[Capacity]:

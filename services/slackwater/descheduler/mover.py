@@ -100,5 +100,7 @@ class Mover:
             reason = f"{hot}, and {option.destination} stays cool with this pod."
             figures |= {"from": node.name, "to": option.destination, "pod_usage": option.usage}
             return dataclasses.replace(skipped, kind=Kind.MOVED, reason=reason, applied=not dry_run, pod=pod)
-        why = "; ".join(sorted(set(staying.values()))) or "it has no online pods"
-        return dataclasses.replace(skipped, reason=f"{hot}, but no pod can move: {why}.")
+        why = "; ".join(sorted({cause for causes in staying.values() for cause in causes.split(", and ")}))
+        return dataclasses.replace(
+            skipped, reason=f"{hot}, but {f'each pod must stay ({why})' if why else 'not by a pod'}."
+        )
