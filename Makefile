@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-package lock
+.PHONY: demo test lint test-node test-package lock
 
 demo: .venv/.installed
 	@$(BIN)/slackwater demo $(ARGS)
@@ -14,6 +14,10 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# The node agents on cgroup v2 under QEMU, and beside a real kubelet. It takes root and qemu-system-x86_64.
+test-node: .venv/.installed
+	$(BIN)/pytest -s tests/machines $(ARGS)
 
 # Installs the built wheel, and the last commit by its git URL, and runs the demo from each.
 test-package: .venv/.installed

@@ -1,4 +1,6 @@
+import os
 import secrets
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +14,7 @@ from slackwater.sandbox.servers import open_servers
 from slackwater.sandbox.site import open_site
 from slackwater.store.database import open_database
 from slackwater.store.migrations import migrate
+from tests.machines.guest import OUTER_SITE, servers_outside
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -20,6 +23,10 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 async def servers(tmp_path_factory):
     """Real servers with Slackwater's cluster objects, but with no scheduler and none of its services."""
+    if outer := os.environ.get(OUTER_SITE):
+        async with servers_outside(Path(outer), tmp_path_factory.mktemp("sandbox")) as servers:
+            yield servers
+        return
     with open_site(tmp_path_factory.mktemp("sandbox")) as site:
         async with open_servers(site) as servers:
             await servers.start()

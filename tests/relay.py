@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 class Relay:
     """Stands between a client and one of the sandbox's servers, and can fail as a network does."""
 
-    def __init__(self, url):
+    def __init__(self, url, *, listen_port=0, host="127.0.0.1"):
+        self._listen_port = listen_port
+        self._host = host
         self._url = url
         self._port = urlsplit(url).port
         self._connections = []
@@ -14,7 +16,7 @@ class Relay:
         self.is_open = True
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", self._listen_port)
         self.url = self._url.replace(f":{self._port}", f":{self._server.sockets[0].getsockname()[1]}")
         return self
 
@@ -35,7 +37,7 @@ class Relay:
         if not self.is_open:
             writer.transport.abort()
             return
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
+        far_reader, far_writer = await asyncio.open_connection(self._host, self._port)
         self._connections += [writer, far_writer]
         await asyncio.gather(self._pass(reader, far_writer), self._pass(far_reader, writer))
 

@@ -73,7 +73,7 @@ spec:
                         memory: *probability
                     waterlinePercent:
                       type: object
-                      description: Batch CPU is capped so that the node stays under this. By default, 90 and 90.
+                      description: Batch is capped, or for memory evicted, so that the node stays under this. By default, 90 and 90.
                       properties: &percents
                         cpu: {type: integer, minimum: 0, maximum: 100}
                         memory: {type: integer, minimum: 0, maximum: 100}
@@ -103,3 +103,126 @@ spec:
                     perWorkload: &count {type: integer, minimum: 0}
                     perNode: *count
                     perCluster: *count
+                cpuPools:
+                  type: object
+                  properties:
+                    overlap:
+                      type: boolean
+                      description: Shared and batch pods get the same CPUs. By default, true.
+                    idle:
+                      type: boolean
+                      description: With overlap, batch pods get cpu.idle. By default, true.
+                    schedWaitMicros:
+                      <<: &positive {type: number, minimum: 0, exclusiveMinimum: true}
+                      description: Without overlap, the shared pool grows when a turn on a CPU takes longer to come. By default, 460.
+                    usageRatio:
+                      <<: *positive
+                      maximum: 1
+                      description: Without overlap, the shared pool grows when it is fuller than this. By default, 0.8.
+                suppression:
+                  type: object
+                  description: Holding batch CPU under the waterline.
+                  properties:
+                    enabled: &flag {type: boolean}
+                    minPercent: &percent {type: integer, minimum: 0, maximum: 100}
+                burst:
+                  type: object
+                  description: Letting online containers pass their CPU limit for a moment. By default, none.
+                  properties:
+                    policy: &burst {type: string, enum: [none, cpuBurstOnly, cfsQuotaBurstOnly, auto]}
+                    cpuBurstPercent: {type: integer, minimum: 0, maximum: 10000}
+                    cfsQuotaBurstPercent: {type: integer, minimum: 100, maximum: 10000}
+                    cfsQuotaBurstPeriodSeconds: {type: integer, minimum: -1, maximum: 1000000000}
+                    sharePoolThresholdPercent: *percent
+                    namespaces: {type: object, additionalProperties: *burst}
+                memory:
+                  type: object
+                  description: memory.min, memory.low and memory.high for each class, on cgroup v2. By default, none.
+                  properties:
+                    system: &memory
+                      type: object
+                      properties: {minLimitPercent: *percent, lowLimitPercent: *percent, throttlingPercent: *percent}
+                    exclusive: *memory
+                    shared: *memory
+                    batch: *memory
+                    throttlingFrom: {type: string, enum: [request, zero]}
+                    namespaces: {type: object, additionalProperties: {type: string, enum: [default, auto, none]}}
+                network:
+                  type: object
+                  description: Holding batch traffic to what online traffic leaves. By default, off.
+                  properties:
+                    enabled: *flag
+                    bandwidth: &quantity
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      pattern: ^[0-9]{1,15}(\.[0-9]{1,9})?([kMGT]|[KMGT]i)?$
+                    waterlinePercent: *percent
+                    egress: &direction
+                      type: object
+                      properties:
+                        batchFloor: &share
+                          type: string
+                          pattern: ^([0-9]{1,2}%|100%|[0-9]{1,15}(\.[0-9]{1,9})?([kMGT]|[KMGT]i)?)$
+                        batchCeiling: *share
+                    ingress: *direction
+                disks:
+                  type: object
+                  description: Block I/O limits for each pod of a class. By default, none.
+                  properties:
+                    online: &disks
+                      type: array
+                      items:
+                        type: object
+                        required: [device]
+                        properties:
+                          device: {type: string, pattern: "^/dev/[A-Za-z0-9][A-Za-z0-9_:-]*$"}
+                          readBps: *quantity
+                          writeBps: *quantity
+                          readIops: &iops {type: integer, minimum: 0, maximum: 2147483647}
+                          writeIops: *iops
+                    batch: *disks
+                pressure:
+                  type: object
+                  description: When a node evicts and taints.
+                  properties:
+                    systemCpu: &cpuPressure
+                      type: object
+                      properties:
+                        evictPercent: *percent
+                        taintPercent: *percent
+                        taintKey:
+                          type: string
+                          maxLength: 200
+                          pattern: ^([a-z0-9.-]+/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$
+                        countBatch: *flag
+                        samples: {type: integer, minimum: 1, maximum: 1000}
+                        samplesPercent: &somePercent {type: integer, minimum: 1, maximum: 100}
+                        coolDown: &duration
+                          type: string
+                          maxLength: 100
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        scope: &scope {type: string, enum: [all, declaredEvictable]}
+                    sharedPool: *cpuPressure
+                    suppressionRatio:
+                      type: object
+                      properties: {enabled: *flag, maxRatio: *positive, window: *duration}
+                    starvation:
+                      type: object
+                      properties:
+                        enabled: *flag
+                        lowerPercent: *percent
+                        upperPercent: *somePercent
+                        usagePercent: *percent
+                        window: *duration
+                        coolDown: *duration
+                      x-kubernetes-validations:
+                        - rule: "(has(self.lowerPercent) ? self.lowerPercent : 10) <= (has(self.upperPercent) ? self.upperPercent : 40)"
+                          message: lowerPercent is above upperPercent
+                    memory:
+                      type: object
+                      properties:
+                        enabled: *flag
+                        releasePercent: *percent
+                        window: *duration
+                        coolDown: *duration
+                        scope: *scope

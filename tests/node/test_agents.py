@@ -1,52 +1,18 @@
 """The collector and the enforcer as processes, on real cgroups and against the real servers."""
 
 import math
-import os
 import signal
 
-import pytest
-
 from slackwater.bus.channels import DECISIONS, USAGE
-from slackwater.bus.client import Bus
 from slackwater.cgroups.knobs import Knob
 from slackwater.kube.client import path_of
 from slackwater.kube.paths import NODES, PODS
 from slackwater.kube.pods import parse_pod
-from slackwater.model.resources import GIB, MIB, Amounts
-from slackwater.sandbox import manifests
+from slackwater.model.resources import MIB
 from slackwater.sandbox.install import service
-from tests.helpers import batch_resources, eventually, pod_manifest, running
-from tests.node.workloads import SPIN, place, runtime_id, setting
-
-CORES = os.cpu_count()
-
-
-@pytest.fixture
-async def agent(kube, namespace, tree, tmp_path):
-    """The settings of an agent on a new Node."""
-    await kube.create(NODES, manifests.node(namespace, Amounts(CORES * 1000, 8 * GIB)))
-    yield {"node_name": namespace, "cgroup_root": tree.root, "state_dir": tmp_path / "state", "report_interval": 0.5}
-    await kube.delete(path_of(NODES, name=namespace))
-
-
-@pytest.fixture
-def run_pod(kube, namespace, tree):
-    async def run_pod(name, kind, **fields):
-        created = await kube.create(path_of(PODS, namespace), pod_manifest(name, nodeName=namespace, **fields))
-        placed = place(tree, parse_pod(created), kind)
-        container = {"name": "main", "containerID": f"containerd://{runtime_id(placed.pod.uid)}"}
-        status = {"phase": "Running", "containerStatuses": [container]}
-        await kube.patch(path_of(PODS, namespace, name, "status"), {"status": status})
-        return placed
-
-    return run_pod
-
-
-@pytest.fixture
-async def heard(servers):
-    bus, heard = Bus(servers.nats_url, "test"), {USAGE: [], DECISIONS: []}
-    async with running(bus.run(), *(bus.subscribe(channel, into.append) for channel, into in heard.items())):
-        yield heard
+from slackwater.sandbox.scratch_node import runtime_id
+from tests.helpers import batch_resources, eventually, pod_manifest
+from tests.node.workloads import CORES, SPIN, hold, setting
 
 
 def quota_is(placed, micros):
@@ -60,8 +26,8 @@ def rise_in_online_load(tree, online):
 async def test_batch_is_limited_and_then_capped_while_online_load_is_high(
     tree, agent, run_pod, start, set_policy, heard
 ):
-    online = await run_pod("web", "burstable", requests={"cpu": "1"})
-    batch = await run_pod("job", "besteffort", limits=batch_resources(200, "256Mi"))
+    online = await run_pod("web", requests={"cpu": "1"})
+    batch = await run_pod("job", limits=batch_resources(200, "256Mi"))
     await set_policy(mode="enforce")
     await start("collector", **agent)
     await eventually(lambda: heard[USAGE])
@@ -89,8 +55,8 @@ async def test_batch_is_limited_and_then_capped_while_online_load_is_high(
 
 
 async def test_restarted_with_every_server_down_it_still_protects(servers, tree, agent, run_pod, start, set_policy):
-    online = await run_pod("web", "burstable", requests={"cpu": "1"})
-    batch = await run_pod("job", "besteffort", limits=batch_resources(200))
+    online = await run_pod("web", requests={"cpu": "1"})
+    batch = await run_pod("job", limits=batch_resources(200))
     await set_policy(mode="enforce")
     await start("enforcer", **agent)
     await quota_is(batch, 20_000)
@@ -106,3 +72,74 @@ async def test_restarted_with_every_server_down_it_still_protects(servers, tree,
     assert setting(batch.cgroup, Knob.CPU_LIMIT) < math.inf
     await servers.processes.run_to_end(service(servers, "enforcer", agent | {"restore": True}))
     assert setting(batch.cgroup, Knob.CPU_LIMIT) == setting(batch.container, Knob.CPU_LIMIT) == math.inf
+
+
+async def test_a_new_pod_has_its_limits_before_its_status_names_a_container(
+    kube, namespace, tree, agent, start, set_policy
+):
+    await set_policy(mode="enforce")
+    await start("enforcer", **agent)
+    manifest = pod_manifest(limits=batch_resources(200, "64Mi"), nodeName=namespace)
+    uid = (await kube.create(path_of(PODS, namespace), manifest))["metadata"]["uid"]
+    cgroup = tree.add_pod(uid, "besteffort")
+    await eventually(lambda: setting(cgroup, Knob.MEMORY_LIMIT) == 64 * MIB)
+    container = tree.add_container(cgroup, runtime_id(uid))
+    await eventually(lambda: setting(container, Knob.MEMORY_LIMIT) == 64 * MIB)
+
+
+async def terminating(kube, namespace):
+    pods = map(parse_pod, (await kube.get(path_of(PODS, namespace)))["items"])
+    return {each.name for each in pods if each.terminating}
+
+
+async def test_memory_pressure_evicts_the_next_batch_pod_when_a_budget_protects_the_first(
+    kube, namespace, agent, run_pod, start, set_policy, heard
+):
+    sizes = {"online": 150, "protected": 120, "large": 100, "small": 10}
+    pods = {
+        name: await run_pod(name, labels={"app": name}, limits={} if name == "online" else batch_resources(100))
+        for name in sizes
+    }
+    spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": "protected"}}}
+    await kube.create(
+        path_of("/apis/policy/v1/poddisruptionbudgets", namespace), {"metadata": {"name": "b"}, "spec": spec}
+    )
+    await kube.patch(
+        path_of(NODES, name=namespace, subresource="status"), {"status": {"allocatable": {"memory": "400Mi"}}}
+    )
+    for name, mib in sizes.items():
+        assert pods[name].run(hold(mib), piped=True).stdout.readline()
+    await set_policy(mode="enforce")
+    await start("enforcer", **agent)
+
+    assert await eventually(lambda: terminating(kube, namespace)) == {"large"}
+    await eventually(lambda: any(event.kind == "evicted" for event in heard[DECISIONS]))
+    told = {event.data.pod: event.data.reason for event in heard[DECISIONS]}
+    assert told[f"{namespace}/large"] == "Memory use stayed above the waterline of 90%."
+    assert "its disruption budget allows no eviction" in told[f"{namespace}/protected"]
+
+
+async def test_cpu_pressure_taints_and_evicts_and_the_operators_taint_stays(
+    servers, kube, namespace, tree, agent, run_pod, start, set_policy
+):
+    async def taints_are(*keys):
+        return [taint["key"] for taint in (await kube.get(path_of(NODES, name=namespace)))["spec"]["taints"]] == list(
+            keys
+        )
+
+    await kube.patch(path_of(NODES, name=namespace), {"spec": {"taints": [{"key": "mine", "effect": "NoSchedule"}]}})
+    online = await run_pod("web", requests={"cpu": "1"})
+    await run_pod("job", limits=batch_resources(200))
+    online.run(SPIN)
+    await set_policy(mode="enforce", pressure={"sharedPool": {"evictPercent": 3, "taintPercent": 3, "samples": 1}})
+    await start("enforcer", **agent)
+    await eventually(lambda: taints_are("mine", "slackwater.io/shared-pool"))
+    assert await terminating(kube, namespace) == {"job"}
+
+    await set_policy(mode="enforce")
+    await eventually(lambda: taints_are("mine"))
+    await set_policy(mode="enforce", pressure={"sharedPool": {"taintPercent": 3, "samples": 1}})
+    await eventually(lambda: taints_are("mine", "slackwater.io/shared-pool"))
+    await servers.processes.stop("enforcer")
+    await servers.processes.run_to_end(service(servers, "enforcer", agent | {"restore": True}))
+    assert await taints_are("mine")

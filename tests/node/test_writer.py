@@ -2,9 +2,10 @@ import math
 
 import pytest
 
-from slackwater.cgroups.knobs import Knob, Write, file_of, spell
+from slackwater.cgroups.knobs import Knob, file_of, spell
 from slackwater.cgroups.writer import Writer
 from slackwater.model.resources import MIB
+from slackwater.sandbox.scratch_node import set_knobs
 from tests.helpers import batch_pod
 from tests.node.workloads import hold, place, setting
 
@@ -14,61 +15,94 @@ def placed(tree):
     return place(tree, batch_pod(), "besteffort")
 
 
-def quotas(placed, millicores):
-    return [spell(cgroup, Knob.CPU_LIMIT, millicores) for cgroup in (placed.cgroup, placed.container)]
+@pytest.fixture
+def kept():
+    return [{}]
 
 
-def test_nested_quotas_go_up_and_down_in_an_order_that_the_kernel_takes(placed):
-    writer = Writer({}, lambda _: None)
-    for millicores, micros in ((1000, 100_000), (200, 20_000), (1500, 150_000), (1, 1000)):
-        assert writer.apply(quotas(placed, millicores)) == []
-        assert setting(placed.cgroup, Knob.CPU_LIMIT) == setting(placed.container, Knob.CPU_LIMIT) == micros
+@pytest.fixture
+def writer(kept):
+    return restarted(kept)
 
 
-def test_a_later_process_puts_back_the_original_values(tree, placed):
-    tree.write(placed.container, {"cpu.cfs_quota_us": "70000"}, {"cpu.max": "70000"})
-    kept = []
+def restarted(kept):
+    return Writer(kept[-1], lambda replaced: kept.append(dict(replaced)))
+
+
+def on_both(placed, **settings):
+    knobs = {Knob[name.upper()]: value for name, value in settings.items()}
+    return spell(placed.cgroup, knobs) | spell(placed.container, knobs)
+
+
+def needs(placed, knob):
+    try:
+        setting(placed.cgroup, knob)
+    except AttributeError:
+        pytest.skip(f"this kernel has no {knob.value[1]}")
+
+
+def test_nested_quotas_and_bursts_change_in_an_order_that_the_kernel_takes(placed, writer):
+    needs(placed, Knob.CPU_BURST)
+    for millicores in (1000, 200, 1500, 10):
+        writer.apply(on_both(placed, cpu_limit=millicores, cpu_burst=millicores), [])
+        assert writer.failures == {}
+        assert setting(placed.cgroup, Knob.CPU_BURST) == setting(placed.container, Knob.CPU_LIMIT) == 100 * millicores
+
+
+def test_a_later_process_puts_back_the_original_values(placed, kept):
+    set_knobs(placed.container, {Knob.CPU_LIMIT: 700})
     for millicores in (500, 300):
-        Writer(kept[-1] if kept else {}, kept.append).apply(
-            [*quotas(placed, millicores), spell(placed.cgroup, Knob.MEMORY_LIMIT, 100_000_001)]
-        )
+        restarted(kept).apply(on_both(placed, cpu_limit=millicores, memory_limit=100_000_001))
     assert setting(placed.cgroup, Knob.MEMORY_LIMIT) == 99_999_744
 
-    assert Writer(kept[-1], kept.append).apply([]) == []
+    restarted(kept).apply({})
     assert (setting(placed.cgroup, Knob.CPU_LIMIT), setting(placed.container, Knob.CPU_LIMIT)) == (math.inf, 70_000)
     assert setting(placed.cgroup, Knob.MEMORY_LIMIT) > 2**62
     assert kept[-1] == {}
 
 
-def test_a_value_that_something_else_resets_is_set_again(tree, placed):
-    writer = Writer({}, lambda _: None)
-    writer.apply(quotas(placed, 500))
-    tree.write(placed.cgroup, {"cpu.cfs_quota_us": "-1"}, {"cpu.max": "max"})
-    writer.apply(quotas(placed, 500))
-    assert setting(placed.cgroup, Knob.CPU_LIMIT) == 50_000
+def test_the_weight_comes_back_after_idle_although_the_kernel_resets_it(placed, kept):
+    needs(placed, Knob.CPU_IDLE)
+    least = setting(placed.cgroup, Knob.CPU_WEIGHT)
+    for _ in range(2):
+        writer = restarted(kept)
+        writer.apply(spell(placed.cgroup, {Knob.CPU_WEIGHT: 0, Knob.CPU_IDLE: 1}))
+        assert (setting(placed.cgroup, Knob.CPU_IDLE), writer.failures) == (1, {})
+    writer.apply({}, [])
+    assert (setting(placed.cgroup, Knob.CPU_IDLE), setting(placed.cgroup, Knob.CPU_WEIGHT), kept[-1]) == (0, least, {})
 
 
-def test_a_quota_follows_the_cgroups_own_period(tree, placed):
+def test_a_value_that_something_else_changes_is_set_again_and_that_change_is_what_comes_back(placed, writer):
+    wanted = spell(placed.cgroup, {Knob.CPU_LIMIT: 500})
+    writer.apply(wanted)
+    set_knobs(placed.cgroup, {Knob.CPU_LIMIT: 900})
+    assert writer.apply(wanted, []) == {}
+    assert writer.apply(wanted, wanted) == wanted
+    writer.apply({}, [])
+    assert setting(placed.cgroup, Knob.CPU_LIMIT) == 90_000
+
+
+def test_a_quota_follows_the_cgroups_own_period(tree, placed, writer):
     tree.write(placed.cgroup, {"cpu.cfs_period_us": "20000"}, {"cpu.max": "max 20000"})
-    assert Writer({}, lambda _: None).apply([spell(placed.cgroup, Knob.CPU_LIMIT, 500)]) == []
+    writer.apply(spell(placed.cgroup, {Knob.CPU_LIMIT: 500}))
     assert setting(placed.cgroup, Knob.CPU_LIMIT) == 10_000
 
 
-def test_a_refusal_is_reported_and_the_other_writes_still_happen(placed):
-    too_small = Write(file_of(placed.container, Knob.CPU_LIMIT), "500")
-    [failure] = Writer({}, lambda _: None).apply([too_small, spell(placed.cgroup, Knob.CPU_LIMIT, 500)])
-    assert (failure.write, failure.cause) == (too_small, "Invalid argument")
+def test_a_refusal_is_reported_and_the_other_writes_still_happen(placed, writer):
+    too_small = file_of(placed.container, Knob.CPU_LIMIT)
+    writer.apply({too_small: "500"} | spell(placed.cgroup, {Knob.CPU_LIMIT: 500}))
+    assert {file: error.strerror for file, error in writer.failures.items()} == {too_small: "Invalid argument"}
     assert setting(placed.cgroup, Knob.CPU_LIMIT) == 50_000
 
 
-def test_a_memory_limit_stops_a_process_at_that_size(tree, placed):
-    Writer({}, lambda _: None).apply([spell(placed.cgroup, Knob.MEMORY_LIMIT, 64 * MIB)])
-    assert [tree.spawn(placed.container, hold(mib)).wait() for mib in (16, 256)] == [0, -9]
+def test_a_memory_limit_stops_a_process_at_that_size(placed, writer):
+    writer.apply(spell(placed.cgroup, {Knob.MEMORY_LIMIT: 64 * MIB}))
+    assert [placed.run(hold(mib)).wait() for mib in (16, 256)] == [0, -9]
 
 
-def test_a_pod_that_has_gone_is_no_failure_and_is_forgotten(tree, placed):
-    kept, wanted = [], quotas(placed, 500)
-    writer = Writer({}, kept.append)
+def test_a_pod_that_has_gone_is_no_failure_and_is_forgotten(tree, placed, writer, kept):
+    wanted = on_both(placed, cpu_limit=500)
     writer.apply(wanted)
     tree.remove(placed.cgroup)
-    assert (writer.apply(wanted), kept[-1]) == ([], {})
+    writer.apply(wanted)
+    assert (writer.failures, kept[-1]) == ({}, {})

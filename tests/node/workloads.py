@@ -1,16 +1,17 @@
 """Real processes in a pod's cgroups."""
 
 import dataclasses
-import hashlib
+import os
 import sys
 import uuid
 from pathlib import Path
 
-from slackwater.cgroups.knobs import file_of, magnitude
-from slackwater.cgroups.tree import Cgroup
-from slackwater.model.pod import Pod
+from slackwater.cgroups.knobs import file_of, magnitude, read_setting
+from slackwater.model.cpus import parse_cpus
+from slackwater.sandbox.scratch_node import make_cgroups
 
 PROC = Path("/proc")
+CORES = len(os.sched_getaffinity(0))
 SPIN = ["sh", "-c", "while :; do :; done"]
 
 
@@ -23,26 +24,14 @@ def hold(mib):
     return python(f"import sys; held = b'x' * ({mib} << 20); print(flush=True); sys.stdin.read()")
 
 
-@dataclasses.dataclass
-class Placed:
-    pod: Pod
-    cgroup: Cgroup
-    container: Cgroup
-
-
-def runtime_id(uid):
-    return hashlib.sha256(uid.encode()).hexdigest()
-
-
 def place(tree, pod, kind):
-    """Makes the cgroups of a pod with one container, as the kubelet and the runtime would."""
-    uid = pod.uid if len(pod.uid) == 36 else str(uuid.uuid4())
-    pod = dataclasses.replace(
-        pod, uid=uid, containers=(dataclasses.replace(pod.containers[0], runtime_id=runtime_id(uid)),)
-    )
-    cgroup = tree.add_pod(uid, kind)
-    return Placed(pod, cgroup, tree.add_container(cgroup, runtime_id(uid)))
+    return make_cgroups(tree, dataclasses.replace(pod, uid=str(uuid.uuid4())), kind)
 
 
 def setting(cgroup, knob):
-    return magnitude(Path(file_of(cgroup, knob)).read_text().strip())
+    return magnitude(read_setting(file_of(cgroup, knob)))
+
+
+def cpus_allowed(process):
+    """What the kernel really holds the process to."""
+    return parse_cpus(Path(f"/proc/{process.pid}/status").read_text().split("Cpus_allowed_list:")[1].split()[0])

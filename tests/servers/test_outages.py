@@ -5,6 +5,7 @@ from slackwater.bus.channels import USAGE
 from slackwater.bus.client import Bus
 from slackwater.kube.client import path_of
 from slackwater.kube.paths import NODES, PODS
+from slackwater.kube.taints import set_our_taints
 from slackwater.model.resources import GIB, Amounts
 from slackwater.model.series import Series, Stat, step_of
 from slackwater.sandbox import manifests
@@ -82,3 +83,27 @@ async def test_a_dead_scheduler_strands_no_online_pod(servers, kube, namespace, 
     await servers.processes.stop("admission", signal.SIGKILL)
     await kube.create(path_of(PODS, namespace), pod_manifest("with-the-webhook-down"))
     await kube.delete(path_of("/apis/coordination.k8s.io/v1/leases", "slackwater-system", "slackwater-scheduler"))
+
+
+async def test_our_taints_are_lifted_from_a_node_whose_enforcer_is_silent(
+    servers, kube, namespace, database, dsn, start
+):
+    manifest = manifests.node(namespace, Amounts(4000, GIB)) | {
+        "spec": {"taints": [{"key": "mine", "effect": "NoSchedule"}]}
+    }
+    await kube.create(NODES, manifest)
+    await set_our_taints(kube, namespace, {"ours", "mine"})
+    await start("forecaster", postgres_dsn=dsn)
+
+    async def taints_after_a_report():
+        bus.post(USAGE, report(namespace, time.time(), cannot_enforce="its enforcer is not running"))
+        return [taint["key"] for taint in (await kube.get(path_of(NODES, name=namespace)))["spec"]["taints"]]
+
+    async def only_the_operators_is_left():
+        return await taints_after_a_report() == ["mine"]
+
+    bus = Bus(servers.nats_url, "test")
+    assert await taints_after_a_report() == ["mine", "ours"]
+    async with running(bus.run()):
+        await eventually(only_the_operators_is_left)
+    await kube.delete(path_of(NODES, name=namespace))

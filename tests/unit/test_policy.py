@@ -1,8 +1,9 @@
 import pytest
 import yaml
 
-from slackwater.model.policy import Policy, Section
+from slackwater.model.policy import Policy
 from slackwater.model.resolver import Resolver
+from slackwater.model.section import Section
 from tests.helpers import REPOSITORY, node, policies
 
 POOL_A = {"matchLabels": {"pool": "a"}}
@@ -64,6 +65,12 @@ def test_an_invalid_annotation_keeps_the_last_valid_one_and_says_so_once(text):
     assert len(faults) == 1
     assert "node n1" in faults[0]
     assert resolver.for_node(node()).enforcing
+
+
+def test_an_annotation_that_is_invalid_from_the_start_pauses_the_node():
+    resolver = Resolver(lambda _: None)
+    resolver.put("a", {"mode": "enforce"})
+    assert not resolver.for_node(node(policy_override='{"mode": "observe", "hot": 1}')).enforcing
 
 
 def test_a_policy_that_is_hidden_on_every_node_routes_nothing():

@@ -1,13 +1,15 @@
 """Plays the collector's and the enforcer's part for every Node, with their own messages and decision functions."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from slackwater.bus.channels import USAGE
 from slackwater.bus.client import Bus
 from slackwater.bus.decisions import Decisions
-from slackwater.enforcer.suppression import Suppression
+from slackwater.enforcer.evictor import Evictor
+from slackwater.enforcer.pressure import Vitals
+from slackwater.enforcer.suppression import LEAST_MILLICORES, Suppression
+from slackwater.kube.client import Kube
 from slackwater.kube.view import View
 from slackwater.model.load import Load
 from slackwater.model.node import Node
@@ -26,6 +28,7 @@ _MOST_SYSTEM_SHARE = 0.05
 
 @dataclass(slots=True)
 class _Machine:
+    evictor: Evictor
     suppression: Suppression = field(default_factory=Suppression)
     worked_seconds: Mapping[str, float] = field(default_factory=dict)
     next_report: float = 0.0
@@ -33,8 +36,9 @@ class _Machine:
 
 class Agents:
     def __init__(
-        self, bus: Bus, view: View, kubelet: Kubelet, playback: Playback | None, report_interval: float
+        self, kube: Kube, bus: Bus, view: View, kubelet: Kubelet, playback: Playback | None, report_interval: float
     ) -> None:
+        self._kube = kube
         self._bus = bus
         self._decisions = Decisions(bus, "enforcer")
         self._view = view
@@ -42,7 +46,7 @@ class Agents:
         self._playback = playback
         self._report_interval = report_interval
         self._policies = view.follow_policies()
-        self._machines: defaultdict[str, _Machine] = defaultdict(_Machine)
+        self._machines: dict[str, _Machine] = {}
 
     def report_now(self) -> None:
         for machine in self._machines.values():
@@ -52,12 +56,14 @@ class Agents:
         await self._view.synced()
         last = None
         async for now in every(_TICK_SECONDS):
-            for node, tenancy in self._kubelet.admitted:
+            for node, tenancy in list(self._kubelet.admitted):
                 running = [self._kubelet.pods.items[pod.key] for pod in tenancy.pods.values() if pod.phase == "Running"]
-                self._tick(node, running, now, now - (last or now))
+                await self._tick(node, running, now, now - (last or now))
             last = now
 
-    def _tick(self, node: Node, pods: list[SimulatedPod], now: float, seconds: float) -> None:
+    async def _tick(self, node: Node, pods: list[SimulatedPod], now: float, seconds: float) -> None:
+        if node.name not in self._machines:
+            self._machines[node.name] = _Machine(Evictor(self._kube, self._decisions, node.name))
         machine, size = self._machines[node.name], Amounts.native(node.capacity)
         system = _SYSTEM_USE.at_most(size * _MOST_SYSTEM_SHARE)
         wanted = {each.pod.uid: each.wants(self._playback, now).at_most(size) for each in pods}
@@ -68,14 +74,25 @@ class Agents:
         used = _within(size.less(system).cpu_millicores, {pod.uid: wanted[pod.uid] for pod in online})
         load = Load(now, system, Amounts.total(used.values()))
         policy = self._policies.for_node(node)
-        caps, decision = machine.suppression.step(node, batch, load, policy, now)
-        if decision:
+        if decision := machine.suppression.step(node, batch, load, policy, now):
             self._decisions.publish(decision)
-        allowed = {
-            uid: Amounts(cap if policy.enforcing else size.cpu_millicores, size.memory_bytes)
-            for uid, cap in caps.items()
-        }
-        used |= _within(size.less(load.online).cpu_millicores, {uid: wanted[uid].at_most(allowed[uid]) for uid in caps})
+        caps = machine.suppression.shares(batch, {pod.uid: wanted[pod.uid].cpu_millicores for pod in batch}, policy)
+        caps = {**caps, **dict.fromkeys(machine.evictor.blocked, LEAST_MILLICORES)} if policy.enforcing else {}
+        allowed = {pod.uid: Amounts(caps.get(pod.uid, size.cpu_millicores), size.memory_bytes) for pod in batch}
+        used |= _within(
+            size.less(load.online).cpu_millicores, {uid: wanted[uid].at_most(allowed[uid]) for uid in allowed}
+        )
+        whole_node = (system + Amounts.total(used.values())).at_most(size)
+        vitals = Vitals(
+            capacity=size.cpu_millicores,
+            used=whole_node.cpu_millicores,
+            by_pod={uid: use.cpu_millicores for uid, use in used.items()},
+            shared_pool=size.cpu_millicores,
+            shared_pods={pod.uid for pod in online},
+            supply=machine.suppression.cap or 0,
+            memory=(whole_node.memory_bytes, max(size.memory_bytes, 1)),
+            memory_of=lambda pod: used[pod.uid].memory_bytes,
+        )
 
         pace = {
             uid: use.cpu_millicores / wanted[uid].cpu_millicores if wanted[uid].cpu_millicores else 1
@@ -88,8 +105,8 @@ class Agents:
         if now >= machine.next_report:
             machine.next_report = now + self._report_interval - _TICK_SECONDS / 2
             readings = [_pod_reading(each.pod, used[each.pod.uid], 1 - pace[each.pod.uid]) for each in pods]
-            whole_node = _reading((system + Amounts.total(used.values())).at_most(size))
-            self._bus.post(USAGE, UsageReport.of(node.name, now, whole_node, readings))
+            self._bus.post(USAGE, UsageReport.of(node.name, now, _reading(whole_node), readings))
+        await machine.evictor.step(node, [*online, *batch], vitals, policy, now)
 
 
 def _within(millicores: int, wanted: dict[str, Amounts]) -> dict[str, Amounts]:

@@ -106,7 +106,7 @@ class _Show:
         self._bus = Bus(servers.nats_url, "sandbox")
         self._view = View(kube)
         self._kubelet = Kubelet(kube, self._view)
-        self._agents = Agents(self._bus, self._view, self._kubelet, story.playback, report_interval)
+        self._agents = Agents(kube, self._bus, self._view, self._kubelet, story.playback, report_interval)
         self._started = time.time()
         self._lending: set[str] = set()
 

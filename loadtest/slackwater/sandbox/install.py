@@ -27,7 +27,7 @@ async def apply(kube: Kube, manifest: Json) -> Json:
 
 async def install_objects(kube: Kube, servers: Servers) -> None:
     """The manifests as shipped, but for the webhook's address."""
-    for folder in ("crds", "base"):
+    for folder in ("crds", "vendor-crds", "base"):
         for file in sorted((bundled("deploy") / folder).glob("*.yaml")):
             for manifest in yaml.safe_load_all(file.read_text()):
                 for webhook in manifest.get("webhooks", ()):

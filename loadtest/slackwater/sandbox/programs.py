@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -115,24 +115,30 @@ async def _fetch_from_conda(bundle: _Bundle, prefix: Path) -> None:
 
 
 async def _fetch_from_apt(bundle: _Bundle, prefix: Path) -> None:
-    """Unpacks the package without installing it, which needs no root."""
     [name] = bundle.programs
+    await unpack_from_apt([name], prefix)
+    (prefix / "bin").mkdir(exist_ok=True)
+    next(prefix.glob(f"usr/*bin/{name}")).rename(prefix / "bin" / name)
+
+
+async def unpack_from_apt(packages: Sequence[str], prefix: Path) -> None:
+    """Without installing them, which needs no root and starts no service."""
     if not shutil.which("apt-get"):
         raise SandboxError("it can be fetched only where there is apt-get")
-    _console.print(f"Fetching {name} from the distribution")
-    with _console.status(f"Downloading {name}"), tempfile.TemporaryDirectory(dir=cache_dir()) as folder:
+    _console.print(f"Fetching {', '.join(packages)} from the distribution")
+    prefix.mkdir(parents=True, exist_ok=True)
+    with _console.status("Downloading"), tempfile.TemporaryDirectory(dir=prefix) as folder:
         try:
-            await _run(folder, "apt-get", "download", name)
+            await _run(folder, "apt-get", "download", *packages)
         except SandboxError:
             # The machine's package lists are missing or old. Ours are private, and one bad source does not spoil them.
             Path(folder, "lists/partial").mkdir(parents=True)
             private = ("-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}")
             with contextlib.suppress(SandboxError):
                 await _run(folder, "apt-get", *private, "-o", "Acquire::Retries=0", "update")
-            await _run(folder, "apt-get", *private, "download", name)
-        await _run(folder, "dpkg-deb", "--extract", str(next(Path(folder).glob("*.deb"))), "unpacked")
-        (prefix / "bin").mkdir(parents=True)
-        next(Path(folder).glob(f"unpacked/usr/*bin/{name}")).rename(prefix / "bin" / name)
+            await _run(folder, "apt-get", *private, "download", *packages)
+        for package in Path(folder).glob("*.deb"):
+            await _run(folder, "dpkg-deb", "--extract", str(package), str(prefix))
 
 
 async def _run(folder: str, *command: str) -> None:

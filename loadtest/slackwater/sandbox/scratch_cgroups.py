@@ -24,10 +24,14 @@ KubeletClass = Literal["guaranteed", "burstable", "besteffort"]
 class ScratchCgroups:
     """`root` stands in for /sys/fs/cgroup. An agent that is pointed at it can reach nothing of the machine's."""
 
-    def __init__(self, view: Path, *, systemd: bool) -> None:
+    def __init__(self, view: Path, *, systemd: bool, every_hierarchy: bool) -> None:
         self.is_v2 = (_MOUNTS / "cgroup.controllers").exists()
         name = f"slackwater-{secrets.token_hex(4)}"
-        self._tops = {hierarchy: own / name for hierarchy, own in _own_cgroups(is_v2=self.is_v2).items()}
+        self._tops = {
+            hierarchy: own / name
+            for hierarchy, own in _own_cgroups(is_v2=self.is_v2).items()
+            if self.is_v2 or every_hierarchy or hierarchy in _V1_HIERARCHIES
+        }
         self.root = self._tops[""] if self.is_v2 else view
         self.kubepods = Cgroup(str(self.root), self.is_v2, "kubepods.slice" if systemd else "kubepods")
         self._systemd = systemd
@@ -48,6 +52,11 @@ class ScratchCgroups:
         if kind == "guaranteed":
             return self.kubepods
         return self.kubepods.child(f"kubepods-{kind}.slice" if self._systemd else kind)
+
+    def add_group(self, name: str) -> Cgroup:
+        """Beside the kubelet's tree."""
+        self._make(name)
+        return Cgroup(str(self.root), self.is_v2, name)
 
     def add_pod(self, uid: str, kind: KubeletClass) -> Cgroup:
         parent = self.parent_of(kind)
@@ -99,9 +108,9 @@ class ScratchCgroups:
 
 
 @contextlib.contextmanager
-def scratch_cgroups(view: Path, *, systemd: bool = False) -> Iterator[ScratchCgroups]:
+def scratch_cgroups(view: Path, *, systemd: bool = False, every_hierarchy: bool = False) -> Iterator[ScratchCgroups]:
     """`view` is a new folder, in which the hierarchies of cgroup v1 are brought together."""
-    tree = ScratchCgroups(view, systemd=systemd)
+    tree = ScratchCgroups(view, systemd=systemd, every_hierarchy=every_hierarchy)
     try:
         try:
             tree.create()
@@ -116,10 +125,10 @@ def _own_cgroups(*, is_v2: bool) -> dict[str, Path]:
     own: dict[str, Path] = {}
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
-        own |= dict.fromkeys((controllers or "unified").split(","), Path(path.lstrip("/")))
+        own |= dict.fromkeys((controllers.removeprefix("name=") or "unified").split(","), Path(path.lstrip("/")))
     if is_v2:
         return {"": _MOUNTS / own["unified"]}
-    return {name: _MOUNTS / name / own[name] for name in _V1_HIERARCHIES if name in own and (_MOUNTS / name).is_dir()}
+    return {name: _MOUNTS / name / own[name] for name in own if (_MOUNTS / name).is_dir()}
 
 
 def _delegate(folder: Path) -> None:

@@ -1,7 +1,6 @@
 """The collector's process."""
 
 import asyncio
-import time
 
 from pydantic import Field
 
@@ -34,17 +33,16 @@ async def serve(settings: Settings, health: Health) -> None:
         async def report() -> None:
             await view.synced()
             async for now in every(settings.report_interval):
-                known = list(pods.items.values())
-                if sampled := await asyncio.to_thread(sampler.sample, known, now, _cannot_enforce(settings)):
-                    bus.post(USAGE, sampled)
+                known, status = list(pods.items.values()), _enforcer_status(settings, now)
+                if sampled := await asyncio.to_thread(sampler.sample, known, now, status.cannot_enforce(now)):
+                    bus.post(USAGE, sampled.model_copy(update={"lacks": status.lacks}))
 
         with health.requiring(bus.problem, view.problem):
             await run_together(bus.run(), view.run(), report())
 
 
-def _cannot_enforce(settings: Settings) -> str | None:
+def _enforcer_status(settings: Settings, now: float) -> EnforcerStatus:
     try:
-        status = EnforcerStatus.model_validate_json((settings.state_dir / STATUS_FILE).read_bytes())
+        return EnforcerStatus.model_validate_json((settings.state_dir / STATUS_FILE).read_bytes())
     except (OSError, ValueError):
-        return f"no enforcer has reported in {settings.state_dir}"
-    return status.cannot_enforce(time.time())
+        return EnforcerStatus(time=now, problem=f"no enforcer has reported in {settings.state_dir}")

@@ -1,105 +1,207 @@
-"""One tick of protection: measure the node, decide, and write the cgroups."""
+"""Protects one node: measures it, asks the decision functions, and has the cgroups written."""
 
-import logging
+import errno
+import math
 import os
 import time
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping, Set
 
-from prometheus_client import Gauge
-
-from slackwater.cgroups.counters import cpu_seconds, node_cpu_seconds
-from slackwater.cgroups.knobs import Knob, Write, file_of, spell
-from slackwater.cgroups.tree import Cgroup, Kubepods, NoKubepodsError, containers_of
-from slackwater.cgroups.writer import Failure, Writer
-from slackwater.enforcer.limits import container_settings, pod_settings
-from slackwater.enforcer.state import Assignment
-from slackwater.enforcer.suppression import Suppression
-from slackwater.model.decision import Decision, Kind
+from slackwater.cgroups.counters import memory_bytes, node_memory_bytes
+from slackwater.cgroups.hardware import read_topology, usable_cpus
+from slackwater.cgroups.knobs import Knob, knob_of
+from slackwater.cgroups.tree import Cgroup, Kubepods, NoKubepodsError
+from slackwater.cgroups.writer import Writer
+from slackwater.enforcer import metrics
+from slackwater.enforcer.burst import node_state
+from slackwater.enforcer.host import ESSENTIAL, Host, Tenant, tenants_of
+from slackwater.enforcer.meters import CpuMeter, CpuUse, WaitMeter
+from slackwater.enforcer.plan import Inputs, Plan
+from slackwater.enforcer.pool_sizing import Indicators, SharedPoolSize
+from slackwater.enforcer.pools import Pools, allocate
+from slackwater.enforcer.pressure import CPU_SAMPLE_SECONDS, Vitals
+from slackwater.enforcer.quotas import BatchQuotas, BurstQuotas
+from slackwater.enforcer.state import Assignment, State
+from slackwater.enforcer.suppression import LEAST_MILLICORES, Suppression
+from slackwater.model.cpus import Cpu
+from slackwater.model.decision import Decision
 from slackwater.model.load import Load
 from slackwater.model.pod import Pod
-from slackwater.model.resources import Amounts
-
-log = logging.getLogger(__name__)
-
-_UNAPPLIED = Gauge(
-    "slackwater_enforcer_unapplied_settings", "Cgroup settings that the kernel refused in the last tick."
-)
+from slackwater.model.resources import CPU, MEMORY, Amounts
 
 
 class Guard:
-    def __init__(self, cgroup_root: Path, proc: Path, writer: Writer) -> None:
-        self.problem: str | None = "its enforcer is starting"
+    def __init__(self, host: Host, state: State, assignment: Assignment, reserved_cpus: int = 0) -> None:
+        self.assignment = assignment
+        self.kubepods: Kubepods | None = None
+        self.problem: str | None = None
         """Why this node cannot hold batch back, if it cannot."""
-        self._cgroup_root = cgroup_root
-        self._proc = proc
-        self._writer = writer
+        self.capabilities: Mapping[str, str | None] = {}
+        self.cgroups: Mapping[str, Cgroup] = {}
+        self.tenants: list[Tenant] = []
+        self.pools: Pools | None = None
+        self.use: CpuUse | None = None
+        """Of every pod, over the last few seconds."""
+        self.waits = WaitMeter(host.proc)
+        self.shared_size = SharedPoolSize()
+        self.held_back: Set[str] = frozenset()
+        """Batch pods that get the least CPU, whatever room there is."""
+        self.writer = Writer(state.load_replaced(), state.save_replaced)
+        self.plan = Plan(host.sys)
+
+        self._host = host
+        self._state = state
+        self._reserved_cpus = reserved_cpus
+        self._pinning = state.load_pinning()
+        self._topology: list[Cpu] = []
+        self._batch: list[Tenant] = []
+        self._batch_use: Mapping[str, int] = {}
         self._suppression = Suppression()
-        self._totals: Mapping[Cgroup | None, float | None] = {}
-        self._measured = 0.0
+        self._batch_quotas, self._burst_quotas = BatchQuotas(), BurstQuotas()
+        self._fast, self._slow = CpuMeter(host.proc), CpuMeter(host.proc)
+        self._sampled = self._burst_stepped = -math.inf
 
-    def tick(self, assignment: Assignment, now: float) -> list[Decision]:
-        try:
-            kubepods = Kubepods.find(self._cgroup_root)
-        except NoKubepodsError as error:
-            self.problem = str(error)
-            return []
-        self.problem = _why_not_writable(kubepods.top)
-        cgroups = kubepods.pods()
-        batch = {cgroups[pod.cgroup_uid]: pod for pod in assignment.batch if pod.cgroup_uid in cgroups}
-        is_first = not self._totals
-        load = self._measure(kubepods.top, list(batch), now)
-        if is_first:  # a rate takes two readings; until then, what the last process wrote stands
-            return []
+    def survey(self, *, thorough: bool = False) -> None:
+        """For when a pod, a cgroup or the policy has changed. A thorough one also reads back every file."""
+        if thorough or self.kubepods is None:
+            self._probe()
+        if self.kubepods is None:
+            return
+        node, policy, pods = self.assignment.node, self.assignment.policy, self.assignment.pods
+        self.cgroups = self.kubepods.pods()
+        known = {tenant.pod.uid: tenant for tenant in self.tenants}
+        self.tenants = [
+            old if (old := known.get(new.pod.uid)) == new else new for new in tenants_of(pods, self.cgroups)
+        ]
+        self._batch = [tenant for tenant in self.tenants if tenant.pod.is_batch]
+        self._allocate()
+        self.plan.update(self.kubepods.top, self.tenants, Inputs(node, policy, self.pools, self.capabilities))
+        self._burst_quotas.follow(self.tenants, policy.burst)
+        self._write(thorough=thorough)
 
-        caps, decision = self._suppression.step(assignment.node, list(batch.values()), load, assignment.policy, now)
-        enforced = batch if assignment.policy.enforcing else {}
-        wanted = {write: pod for cgroup, pod in enforced.items() for write in _writes(cgroup, pod, caps[pod.uid])}
-        failures = self._writer.apply(wanted)
-        _UNAPPLIED.set(len(failures))
-        return [*filter(None, [decision]), *_reports(failures, wanted, assignment.node.name)]
-
-    def _measure(self, top: Cgroup, batch: list[Cgroup], now: float) -> Load | None:
-        """CPU only. Whatever is not known to be batch counts as online."""
-        before, since = self._totals, self._measured
-        self._totals = {None: node_cpu_seconds(self._proc)} | {each: cpu_seconds(each) for each in (top, *batch)}
-        self._measured = time.monotonic()
-
-        def used(key: Cgroup | None) -> Amounts | None:
-            earlier, later = before.get(key), self._totals[key]
-            if earlier is None or later is None:
-                return None
-            return Amounts(round(1000 * max(later - earlier, 0) / (self._measured - since)))
-
-        node, pods = used(None), used(top)
-        if node is None or pods is None:
+    def tick(self, now: float) -> Decision | None:
+        if self.kubepods is None:
             return None
-        by_batch = Amounts.total(filter(None, map(used, batch)))
-        return Load(now, system=node.less(pods), online_pods=pods.less(by_batch), batch=by_batch)
+        node, policy, top = self.assignment.node, self.assignment.policy, self.kubepods.top
+        is_first = not self._fast.is_primed
+        use = self._fast.read(top, self._batch)
+        if abs(now - self._sampled) >= CPU_SAMPLE_SECONDS - 0.2 or self.use is None:
+            self._sampled, self.use = now, self._slow.read(top, self.tenants)
+            self._size_shared_pool(now)
+        if is_first:  # a rate takes two readings; until then, what the last process wrote stands
+            return None
+        if (seconds := abs(now - self._burst_stepped)) >= 0.9:
+            self._burst_stepped = now
+            used, by_pod = (self.use.node, self.use.by_pod) if self.use else (None, {})
+            threshold = policy.burst.share_pool_threshold_percent
+            state = node_state(node.capacity.get(CPU, 0), used, self.assignment.pods, by_pod, threshold)
+            self._burst_quotas.step(state, min(seconds, 10))
 
+        is_starting = self._suppression.cap is None
+        self._batch_use = use.by_pod if use else {}
+        decision = self._suppression.step(node, [each.pod for each in self._batch], _load(use, now), policy, now)
+        self._write(thorough=is_starting)
+        return decision
 
-def _why_not_writable(top: Cgroup) -> str | None:
-    for knob in Knob:
-        if not os.access(file_of(top, knob), os.W_OK):
-            return f"{file_of(top, knob)} is missing or read-only"
-    return None
-
-
-def _writes(cgroup: Cgroup, pod: Pod, cap: int) -> Iterator[Write]:
-    yield from (spell(cgroup, *setting) for setting in pod_settings(pod, cap).items())
-    running = containers_of(cgroup)
-    for container in pod.containers:
-        if found := running.get(container.runtime_id or ""):
-            yield from (spell(found, *setting) for setting in container_settings(container, cap).items())
-
-
-def _reports(failures: list[Failure], wanted: Mapping[Write, Pod], node: str) -> Iterator[Decision]:
-    faults: dict[str, tuple[Pod, set[str]]] = {}
-    for failure in failures:
-        log.warning("cannot write %s: %s", failure.write.file, failure.cause)
-        if pod := wanted.get(failure.write):
-            faults.setdefault(pod.uid, (pod, set()))[1].add(f"{os.path.basename(failure.write.file)} ({failure.cause})")
-    for pod, causes in faults.values():
-        yield Decision(
-            Kind.SKIPPED, f"The pod's limits are not all in force: {', '.join(sorted(causes))}.", False, node, pod
+    def vitals(self) -> Vitals | None:
+        if self.use is None or self.kubepods is None or self._suppression.cap is None:
+            return None
+        capacity = self.assignment.node.capacity.get(CPU, 0)
+        supply = self._suppression.cap if self.assignment.policy.suppression.enabled else capacity
+        refused = [
+            f for f, e in self.writer.failures.items() if knob_of(f) is Knob.MEMORY_LIMIT and e.errno == errno.EBUSY
+        ]
+        return Vitals(
+            capacity=capacity,
+            used=self.use.node,
+            by_pod=self.use.by_pod,
+            shared_pool=1000 * len(self.pools.shared) if self.pools else capacity,
+            shared_pods=self._shared_pods(),
+            supply=min(supply, 1000 * len(self.pools.reclaimed)) if self.pools else supply,
+            memory=self._memory(self.kubepods.top) if self._batch else None,
+            memory_of=self._memory_of,
+            over_their_limit={
+                tenant.pod.uid for file in refused for tenant in self._batch if tenant.cgroup.path in file
+            },
         )
+
+    def indicators(self) -> Indicators | None:
+        if self.use is None:
+            return None
+        self.waits.read(self.tenants)
+        pods = self._shared_pods()
+        return Indicators(sum(self.use.by_pod.get(uid, 0) for uid in pods) / 1000, self.waits.micros_per_turn(pods))
+
+    def faults(self) -> dict[str, set[str]]:
+        """By pod UID, what it should have but does not."""
+        faults = {uid: set(each) for uid, each in self.plan.faults().items()}
+        for file, error in self.writer.failures.items():
+            for tenant in self.tenants:
+                if tenant.cgroup.path in file:
+                    faults.setdefault(tenant.pod.uid, set()).add(
+                        f"{os.path.basename(file)} is refused ({error.strerror})"
+                    )
+        return faults
+
+    def _probe(self) -> None:
+        try:
+            self.kubepods = Kubepods.find(self._host.cgroup_root)
+        except NoKubepodsError as error:
+            self.kubepods, self.problem = None, str(error)
+            return
+        self.capabilities = self._host.capabilities(self.kubepods)
+        self.problem = next(filter(None, map(self.capabilities.get, ESSENTIAL)), None)
+        if (ids := usable_cpus(self.kubepods.top)) != {cpu.id for cpu in self._topology}:
+            self._topology = read_topology(ids, self._host.sys)
+
+    def _allocate(self) -> None:
+        if self.capabilities["cpu_pools"] or not self._topology:
+            self.pools = None
+            return
+        size = None if self.assignment.policy.cpu_pools.overlap else self.shared_size.cpus
+        self.pools = allocate(self._topology, self.assignment.pods, self._pinning, self._reserved_cpus, size)
+        if self.pools.pinning != self._pinning:
+            self._pinning = self.pools.pinning
+            self._state.save_pinning(self._pinning)
+
+    def _size_shared_pool(self, now: float) -> None:
+        targets, started = self.assignment.policy.cpu_pools, time.monotonic()
+        if self.pools and not targets.overlap and (seen := self.indicators()):
+            current = min(self.shared_size.cpus, len(self.pools.shared))
+            self.shared_size.step(current, self.pools.divisible, seen, targets, now)
+            self.survey()
+        metrics.note_advice(self.assignment.node.name, time.monotonic() - started)
+
+    def _write(self, *, thorough: bool) -> None:
+        if self._suppression.cap is None:
+            return
+        policy, started = self.assignment.policy, time.monotonic()
+        shares = self._suppression.shares([each.pod for each in self._batch], self._batch_use, policy)
+        caps = self._batch_quotas.texts(self._batch, {**shares, **dict.fromkeys(self.held_back, LEAST_MILLICORES)})
+        wanted = self.plan.texts | self._burst_quotas.texts | caps if policy.enforcing else {}
+        # The caps are read back at every tick, because systemd and the kubelet reset them now and then.
+        watched = self._batch_quotas.pod_files if policy.enforcing else ()
+        written = self.writer.apply(wanted, None if thorough else watched)
+        metrics.note_writes(
+            self.assignment.node.name, written, self.writer.failures, time.monotonic() - started, thorough
+        )
+
+    def _shared_pods(self) -> frozenset[str]:
+        pods = (tenant.pod for tenant in self.tenants if not tenant.pod.is_batch)
+        return frozenset(pod.uid for pod in pods if self.pools is None or self.pools.pool_of(pod) == "share")
+
+    def _memory(self, top: Cgroup) -> tuple[int, int] | None:
+        """Of the machine, or of the part that the kubelet gives to pods: whichever is fuller."""
+        in_pods, allocatable = memory_bytes(top), self.assignment.node.allocatable.get(MEMORY)
+        readings = [node_memory_bytes(self._host.proc), (in_pods, allocatable) if in_pods and allocatable else None]
+        return max(filter(None, readings), key=lambda reading: reading[0] / reading[1], default=None)
+
+    def _memory_of(self, pod: Pod) -> int:
+        return (memory_bytes(self.cgroups[pod.cgroup_uid]) or 0) if pod.cgroup_uid in self.cgroups else 0
+
+
+def _load(use: CpuUse | None, now: float) -> Load | None:
+    """CPU only. Whatever is not known to be batch counts as online."""
+    if use is None:
+        return None
+    node, pods, batch = Amounts(use.node), Amounts(use.all_pods), Amounts(sum(use.by_pod.values()))
+    return Load(now, system=node.less(pods), online_pods=pods.less(batch), batch=batch)

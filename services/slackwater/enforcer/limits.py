@@ -1,26 +1,63 @@
-"""What the cgroups of a batch pod should hold. The kubelet sets no limit for batch resources."""
+"""What a pod's cgroups should hold, apart from the CPU quotas that change from tick to tick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
 
-from slackwater.cgroups.knobs import Knob
-from slackwater.model.pod import Container, Pod
+from slackwater.cgroups.knobs import Knob, Settings
+from slackwater.enforcer.burst import burst_of, kernel_burst
+from slackwater.enforcer.memory import PROTECTIONS, memory_of, memory_settings
+from slackwater.enforcer.pools import Pools
+from slackwater.model.node import Node
+from slackwater.model.pod import Pod
+from slackwater.model.policy import Policy
+from slackwater.model.resources import MEMORY
 
-Settings = Mapping[Knob, int]
+_Settings = dict[Knob, int | Set[int]]
 
 
-def pod_settings(pod: Pod, cap_millicores: int) -> Settings:
-    """Its weight is the least there is, so that a large request cannot lift it above the online pods beside it."""
-    settings = {Knob.CPU_WEIGHT: 0, Knob.CPU_LIMIT: cap_millicores}
+@dataclass(frozen=True, slots=True)
+class PodSettings:
+    pod: Settings
+    containers: Mapping[str, Settings]
+    unnamed: Settings
+    """For a cgroup that the pod's status does not name yet: a new container, an init container or the sandbox."""
+
+
+def settings_of(pod: Pod, node: Node, policy: Policy, pools: Pools | None) -> PodSettings:
+    own: _Settings = {}
+    unnamed: _Settings = {}
+    if pools and (cpus := pools.cpus_of(pod)):
+        unnamed[Knob.CPUS] = cpus
+        if pod.uid in pools.pinning.numa:
+            unnamed[Knob.NUMA_NODES] = {pools.pinning.numa[pod.uid]}
+    containers = {container.name: dict(unnamed) for container in pod.containers}
+
+    memory, burst = memory_of(pod, policy.memory), burst_of(pod, policy.burst)
+    for container in pod.containers:
+        settings, limit = containers[container.name], container.limits.cpu_millicores
+        settings |= memory_settings(container, memory, node.allocatable.get(MEMORY, 0))
+        if allowance := min(kernel_burst(limit, burst), limit):
+            settings[Knob.CPU_BURST] = allowance
+    for knob in (*PROTECTIONS, Knob.CPU_BURST) if pod.limits.cpu_millicores else PROTECTIONS:
+        if total := sum(amount for each in containers.values() if isinstance(amount := each.get(knob), int)):
+            own[knob] = total
+
+    if pod.is_batch:
+        _add_batch_limits(pod, policy, own, containers, unnamed)
+    return PodSettings(own, containers, unnamed)
+
+
+def _add_batch_limits(
+    pod: Pod, policy: Policy, own: _Settings, containers: Mapping[str, _Settings], unnamed: _Settings
+) -> None:
+    """The kubelet sets none for batch resources."""
+    # The least weight, so that a large request cannot lift it above the online pods beside it.
+    own[Knob.CPU_WEIGHT] = 0
+    if policy.cpu_pools.overlap and policy.cpu_pools.idle:
+        own[Knob.CPU_IDLE] = 1
     if pod.limits.memory_bytes:
-        settings[Knob.MEMORY_LIMIT] = pod.limits.memory_bytes
-    return settings
-
-
-def container_settings(container: Container, cap_millicores: int) -> Settings:
-    settings = {Knob.CPU_WEIGHT: container.requests.cpu_millicores}
-    if container.limits.cpu_millicores:
-        # cgroup v1 refuses a pod's quota below that of one of its containers.
-        settings[Knob.CPU_LIMIT] = min(container.limits.cpu_millicores, cap_millicores)
-    if container.limits.memory_bytes:
-        settings[Knob.MEMORY_LIMIT] = container.limits.memory_bytes
-    return settings
+        own[Knob.MEMORY_LIMIT] = unnamed[Knob.MEMORY_LIMIT] = pod.limits.memory_bytes
+    for container in pod.containers:
+        containers[container.name][Knob.CPU_WEIGHT] = container.requests.cpu_millicores
+        if container.limits.memory_bytes:
+            containers[container.name][Knob.MEMORY_LIMIT] = container.limits.memory_bytes

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from slackwater.enforcer.pools import Pinning
 from slackwater.model.enforcement import STATUS_FILE, EnforcerStatus
 from slackwater.model.errors import InputError, describe
 from slackwater.model.node import Node
@@ -17,10 +18,11 @@ from slackwater.runtime.files import write_atomically
 
 log = logging.getLogger(__name__)
 
-_ASSIGNMENT_FILE = "assignment.json"
-_REPLACED_FILE = "replaced.json"
-_STORED_POD_FIELDS = {"uid", "namespace", "name", "workload", "qos", "requests", "limits", "containers", "static_uid"}
-_STORED_NODE_FIELDS = {"name", "capacity", "allocatable"}
+_STORED_POD_FIELDS = {
+    *("uid", "namespace", "name", "workload", "qos", "priority", "created"),
+    *("requests", "limits", "containers", "tuning", "static_uid", "terminating"),
+}
+_STORED_NODE_FIELDS = {"name", "capacity", "allocatable", "our_taints"}
 
 V = TypeVar("V", bound=Versioned)
 
@@ -30,41 +32,61 @@ class Assignment(Versioned):
 
     node: Node
     policy: Policy
-    batch: list[Pod]
+    pods: list[Pod]
 
 
 class _Replaced(Versioned):
-    files: Mapping[str, str]
+    files: Mapping[str, str] = {}
+
+
+class _Shaped(Versioned):
+    pods: frozenset[str] = frozenset()
+
+
+class _Evictions(Versioned):
+    last: Mapping[str, float] = {}
 
 
 class State:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._saved_assignment = ""
+        self._saved_assignment: Assignment | None = None
 
     def load_assignment(self) -> Assignment | None:
-        return self._load(_ASSIGNMENT_FILE, Assignment)
+        return self._load("assignment.json", Assignment)
 
     def save_assignment(self, assignment: Assignment) -> None:
-        fields = {
-            "version": True,
-            "policy": True,
-            "node": _STORED_NODE_FIELDS,
-            "batch": {"__all__": _STORED_POD_FIELDS},
-        }
-        text = assignment.model_dump_json(include=fields)  # type: ignore[arg-type]
-        if text != self._saved_assignment and self._save(_ASSIGNMENT_FILE, text):
-            self._saved_assignment = text
+        fields = {"version": True, "policy": True, "node": _STORED_NODE_FIELDS, "pods": {"__all__": _STORED_POD_FIELDS}}
+        if assignment is not self._saved_assignment:
+            text = assignment.model_dump_json(include=fields)  # type: ignore[arg-type]
+            self._saved_assignment = assignment if self._save("assignment.json", text) else None
 
     def forget_assignment(self) -> None:
-        (self._folder / _ASSIGNMENT_FILE).unlink(missing_ok=True)
+        (self._folder / "assignment.json").unlink(missing_ok=True)
 
     def load_replaced(self) -> Mapping[str, str]:
-        replaced = self._load(_REPLACED_FILE, _Replaced)
-        return replaced.files if replaced else {}
+        return (self._load("replaced.json", _Replaced) or _Replaced()).files
 
     def save_replaced(self, files: Mapping[str, str]) -> None:
-        self._save(_REPLACED_FILE, _Replaced(files=files).model_dump_json())
+        self._save("replaced.json", _Replaced(files=files).model_dump_json())
+
+    def load_pinning(self) -> Pinning:
+        return self._load("pinning.json", Pinning) or Pinning()
+
+    def save_pinning(self, pinning: Pinning) -> None:
+        self._save("pinning.json", pinning.model_dump_json())
+
+    def load_shaped(self) -> frozenset[str]:
+        return (self._load("shaped.json", _Shaped) or _Shaped()).pods
+
+    def save_shaped(self, pods: frozenset[str]) -> None:
+        self._save("shaped.json", _Shaped(pods=pods).model_dump_json())
+
+    def load_evictions(self) -> Mapping[str, float]:
+        return (self._load("evictions.json", _Evictions) or _Evictions()).last
+
+    def save_evictions(self, last: Mapping[str, float]) -> None:
+        self._save("evictions.json", _Evictions(last=last).model_dump_json())
 
     def save_status(self, status: EnforcerStatus) -> None:
         self._save(STATUS_FILE, status.model_dump_json())

@@ -1,13 +1,15 @@
 """How much CPU the batch pods of a node may use."""
 
+import math
 from collections.abc import Mapping, Sequence
 
+from slackwater.enforcer.sharing import Claim, share_out
 from slackwater.model.decision import Decision, Kind
 from slackwater.model.load import Load
 from slackwater.model.node import Node
 from slackwater.model.pod import Pod
 from slackwater.model.policy import Policy
-from slackwater.model.resources import BATCH_CPU, CPU, Amounts, cores
+from slackwater.model.resources import CPU, Amounts, cores
 
 LEAST_MILLICORES = 10
 """The kernel's smallest quota. A pod that is held to it can still answer a signal."""
@@ -18,10 +20,11 @@ _ANNOUNCE_SECONDS = 10
 
 def room_for_batch(node: Node, load: Load | None, policy: Policy) -> int:
     """The millicores that online load leaves under the waterline. Unknown load leaves none."""
+    floor = node.capacity.get(CPU, 0) * policy.suppression.min_percent // 100
     if load is None:
-        return 0
+        return floor
     waterline = policy.lending.waterline_percent.of(Amounts.native(node.capacity))
-    return waterline.less(load.online_pods + load.system.at_least(node.reserved)).cpu_millicores
+    return max(waterline.less(load.online_pods + load.system.at_least(node.reserved)).cpu_millicores, floor)
 
 
 def next_cap(current: int | None, room: int, capacity: int, seconds: float) -> int:
@@ -33,53 +36,45 @@ def next_cap(current: int | None, room: int, capacity: int, seconds: float) -> i
     return min(room, current + round(_GROWTH_PER_SECOND * capacity * seconds))
 
 
-def divide(cap: int, pods: Sequence[Pod]) -> dict[str, int]:
-    """Each pod's millicores, in proportion to its request. What a pod's limit leaves over goes to the others."""
-    shares, weight = {}, sum(map(_weight, pods))
-    for pod in sorted(pods, key=lambda pod: (pod.limits.cpu_millicores or float("inf")) / _weight(pod)):
-        fair = cap * _weight(pod) // weight
-        share = min(fair, pod.limits.cpu_millicores or fair)
-        shares[pod.uid] = max(share, LEAST_MILLICORES)
-        cap, weight = cap - share, weight - _weight(pod)
-    return shares
-
-
 class Suppression:
     """One node's cap from tick to tick."""
 
     def __init__(self) -> None:
-        self._cap: int | None = None
+        self.cap: int | None = None
         self._time = 0.0
+        self._shares: Mapping[str, int] = {}
         self._announced: tuple[int | None, bool, float] = (None, False, 0.0)
 
-    def step(
-        self, node: Node, batch: Sequence[Pod], load: Load | None, policy: Policy, now: float
-    ) -> tuple[Mapping[str, int], Decision | None]:
-        """Each batch pod's millicores, and a decision if there is something new to tell."""
+    def step(self, node: Node, batch: Sequence[Pod], load: Load | None, policy: Policy, now: float) -> Decision | None:
+        """Returns a decision if there is something new to tell."""
         room = room_for_batch(node, load, policy)
-        self._cap = next_cap(self._cap, room, node.capacity.get(CPU, 0), max(now - self._time, 0))
+        self.cap = next_cap(self.cap, room, node.capacity.get(CPU, 0), max(now - self._time, 0))
         self._time = now
-        asked = sum(map(_request, batch))
-        held_to = self._cap if self._cap < asked else None
-        decision = None
-        if self._is_news(held_to, policy.enforcing, now):
-            self._announced = (held_to, policy.enforcing, now)
-            decision = _decision(node, held_to, asked, load, policy)
-        return divide(self._cap, batch), decision
+        asked = sum(pod.size.cpu_millicores for pod in batch)
+        held_to = self.cap if self.cap < asked and policy.suppression.enabled else None
+        if not self._is_news(held_to, policy.enforcing, now):
+            return None
+        self._announced = (held_to, policy.enforcing, now)
+        return _decision(node, held_to, asked, load, policy)
+
+    def shares(self, batch: Sequence[Pod], used: Mapping[str, int], policy: Policy) -> Mapping[str, int]:
+        """Each pod's millicores, in proportion to its request. A pod that is left out has no bound."""
+        if not policy.suppression.enabled:
+            return {pod.uid: pod.limits.cpu_millicores for pod in batch if pod.limits.cpu_millicores}
+        claims = {
+            pod.uid: Claim(
+                max(pod.size.cpu_millicores, LEAST_MILLICORES), pod.limits.cpu_millicores or math.inf, used.get(pod.uid)
+            )
+            for pod in batch
+        }
+        self._shares = share_out(self.cap or 0, claims, self._shares, LEAST_MILLICORES)
+        return self._shares
 
     def _is_news(self, held_to: int | None, enforcing: bool, now: float) -> bool:
         last, was_enforcing, time = self._announced
         if abs(now - time) < _ANNOUNCE_SECONDS or held_to is last is None:
             return False
         return held_to is None or last is None or enforcing != was_enforcing or abs(held_to - last) > last / 4
-
-
-def _request(pod: Pod) -> int:
-    return pod.requests.get(BATCH_CPU) or pod.requests.get(CPU, 0)
-
-
-def _weight(pod: Pod) -> int:
-    return max(_request(pod), LEAST_MILLICORES)
 
 
 def _decision(node: Node, held_to: int | None, asked: int, load: Load | None, policy: Policy) -> Decision:
@@ -97,6 +92,5 @@ def _decision(node: Node, held_to: int | None, asked: int, load: Load | None, po
         "batch_request_millicores": asked,
         "online_millicores": load.online.cpu_millicores if load else None,
     }
-    return Decision(
-        Kind.THROTTLED, reason, policy.enforcing, node.name, figures=figures, measured_at=load.time if load else None
-    )
+    measured_at = load.time if load else None
+    return Decision(Kind.THROTTLED, reason, policy.enforcing, node.name, figures=figures, measured_at=measured_at)

@@ -13,6 +13,7 @@ from slackwater.forecaster.advertising import DAMPING, status_patch
 from slackwater.forecaster.lending import RecentUse, capacity_of
 from slackwater.kube.client import Kube, KubeError, path_of
 from slackwater.kube.paths import NODES
+from slackwater.kube.taints import set_our_taints
 from slackwater.kube.view import View
 from slackwater.model.capacity import Capacity
 from slackwater.model.decision import Decision, Kind
@@ -97,8 +98,12 @@ class Lender:
         try:
             if patch := status_patch(node, capacity.lendable, capacity.lent, enforcing=policy.enforcing):
                 await self._kube.patch(path_of(NODES, name=name, subresource="status"), patch)
+            # A silent agent cannot lift its taints. But if we are the ones who cannot hear, it is not silent.
+            load = tenancy.fresh_load(capacity.time)
+            if node.our_taints and (load is None or load.cannot_enforce) and not self._bus.problem():
+                await set_our_taints(self._kube, name, frozenset())
         except KubeError as error:
-            log.warning("cannot advertise capacity: %s", error)
+            log.warning("cannot update a node: %s", error)
             return
         self._announce(capacity, tenancy.load)
 

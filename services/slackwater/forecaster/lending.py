@@ -53,6 +53,7 @@ def capacity_of(node: Node, tenancy: Tenancy, recent_mean: Amounts, policy: Poli
         requested=Amounts.native(tenancy.requested),
         lendable=lendable,
         lent=tenancy.lent,
+        lacks=dict(load.lacks) if load else {},
         used=Use(online=load.online, batch=load.batch) if load else None,
         forecast=terms.forecast if terms else None,
         terms=terms,

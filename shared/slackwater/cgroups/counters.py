@@ -44,14 +44,39 @@ def memory_bytes(cgroup: Cgroup) -> int | None:
     return None if None in parts else sum(part or 0 for part in parts)
 
 
+def throttled_periods(cgroup: Cgroup) -> int | None:
+    return parse_fields(read_text(cgroup.file("cpu", "cpu.stat")), "nr_throttled")[0]
+
+
+def threads_of(cgroup: Cgroup) -> list[int]:
+    """Those outside our PID namespace, which read as 0, are left out."""
+    words = (read_text(cgroup.file("cpu", "cgroup.threads" if cgroup.is_v2 else "tasks")) or "").split()
+    return [thread for word in words if (thread := parse_count(word))]
+
+
+def thread_waits(cgroup: Cgroup, proc: Path) -> tuple[dict[str, tuple[float, int]], float]:
+    """For a sample of its threads, the seconds waited for a CPU and the turns had; and all threads over the sample."""
+    threads = threads_of(cgroup)
+    # Choosing by id picks the same threads each time, and both old and new ones.
+    stride = -(-len(threads) // _MOST_THREADS_READ)
+    chosen = [thread for thread in threads if thread % stride == 0][: 2 * _MOST_THREADS_READ]
+    waits: dict[str, tuple[float, int]] = {}
+    for thread in chosen:
+        _, nanos, turns, *_ = [
+            *map(parse_count, (read_text(f"{proc}/{thread}/schedstat") or "").split()),
+            None,
+            None,
+            None,
+        ]
+        if nanos is not None and turns is not None:
+            waits[str(thread)] = (nanos / 1e9, turns)
+    return waits, len(threads) / max(len(chosen), 1)
+
+
 def container_counters(cgroup: Cgroup, proc: Path) -> Counters:
     periods, throttled = parse_fields(read_text(cgroup.file("cpu", "cpu.stat")), "nr_periods", "nr_throttled")
     events = read_text(cgroup.file("memory", "memory.events" if cgroup.is_v2 else "memory.oom_control"))
-    threads = (read_text(cgroup.file("cpu", "cgroup.threads" if cgroup.is_v2 else "tasks")) or "").split()
-    # Choosing by id picks the same threads each time, and both old and new ones.
-    stride = -(-len(threads) // _MOST_THREADS_READ)
-    chosen = [thread for thread in threads if (parse_count(thread) or 0) % stride == 0][: 2 * _MOST_THREADS_READ]
-    waits = {thread: wait for thread in chosen if (wait := _wait_seconds(f"{proc}/{thread}/schedstat")) is not None}
+    threads, scale = thread_waits(cgroup, proc)
     return Counters(
         cpu_seconds=cpu_seconds(cgroup),
         memory_bytes=memory_bytes(cgroup),
@@ -59,8 +84,8 @@ def container_counters(cgroup: Cgroup, proc: Path) -> Counters:
         throttled_periods=throttled,
         oom_kills=parse_fields(events, "oom_kill")[0],
         stall_seconds={n: parse_stall_seconds(read_text(cgroup.file("unified", f"{n}.pressure"))) for n in _PRESSURES},
-        wait_seconds=waits,
-        wait_scale=len(threads) / max(len(chosen), 1),
+        wait_seconds={thread: seconds for thread, (seconds, _) in threads.items()},
+        wait_scale=scale,
     )
 
 
@@ -74,9 +99,10 @@ def node_cpu_seconds(proc: Path) -> float | None:
     return (user + nice + system + irq + softirq + steal) / os.sysconf("SC_CLK_TCK")
 
 
-def node_memory_bytes(proc: Path) -> int | None:
+def node_memory_bytes(proc: Path) -> tuple[int, int] | None:
+    """In use, and in all."""
     total, available = parse_fields(read_text(f"{proc}/meminfo"), "MemTotal:", "MemAvailable:")
-    return None if total is None or available is None else max(total - available, 0) * 1024
+    return None if not total or available is None else (max(total - available, 0) * 1024, total * 1024)
 
 
 def node_counters(proc: Path) -> Counters:
@@ -84,15 +110,8 @@ def node_counters(proc: Path) -> Counters:
     waits = {words[0]: parse_count(words[8]) for words in lines if len(words) > 8 and words[0].startswith("cpu")}
     return Counters(
         cpu_seconds=node_cpu_seconds(proc),
-        memory_bytes=node_memory_bytes(proc),
+        memory_bytes=(node_memory_bytes(proc) or [None])[0],
         oom_kills=parse_fields(read_text(f"{proc}/vmstat"), "oom_kill")[0],
         stall_seconds={name: parse_stall_seconds(read_text(f"{proc}/pressure/{name}")) for name in _PRESSURES},
         wait_seconds={cpu: nanos / 1e9 for cpu, nanos in waits.items() if nanos is not None},
     )
-
-
-def _wait_seconds(schedstat: str) -> float | None:
-    """A thread's run-queue wait, in seconds."""
-    words = (read_text(schedstat) or "").split()
-    nanos = parse_count(words[1]) if len(words) > 1 else None
-    return None if nanos is None else nanos / 1e9

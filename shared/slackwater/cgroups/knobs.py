@@ -2,57 +2,88 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
 from enum import Enum
 
 from slackwater.cgroups.files import parse_count, read_text
-from slackwater.cgroups.tree import Cgroup
+from slackwater.cgroups.tree import Cgroup, Controller
+from slackwater.model.cpus import format_cpus
+from slackwater.model.isolation import DiskLimit
 
 _DEFAULT_PERIOD_MICROS = 100_000
 _LEAST_QUOTA_MICROS = 1000
-_MOST_QUOTA_MICROS = 2**44 - 1
+_MOST_QUOTA_MICROS = 2**42
 _LEAST_SHARES, _MOST_SHARES = 2, 262_144
 _MOST_MEMORY_BYTES = 2**62
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_DEVICE_MARK = "#"
 
 
 class Knob(Enum):
-    CPU_LIMIT = "millicores"
-    CPU_WEIGHT = "millicores requested"
-    MEMORY_LIMIT = "bytes"
+    """Each with its controller and its file on v1 and on v2. CPU amounts are in millicores."""
+
+    CPU_LIMIT = ("cpu", "cpu.cfs_quota_us", "cpu.max")
+    CPU_BURST = ("cpu", "cpu.cfs_burst_us", "cpu.max.burst")
+    CPU_WEIGHT = ("cpu", "cpu.shares", "cpu.weight")
+    CPU_IDLE = ("cpu", "cpu.idle", "cpu.idle")
+    CPUS = ("cpuset", "cpuset.cpus", "cpuset.cpus")
+    NUMA_NODES = ("cpuset", "cpuset.mems", "cpuset.mems")
+    MEMORY_LIMIT = ("memory", "memory.limit_in_bytes", "memory.max")
+    MEMORY_MIN = ("memory", "memory.min", "memory.min")
+    MEMORY_LOW = ("memory", "memory.low", "memory.low")
+    MEMORY_HIGH = ("memory", "memory.high", "memory.high")
+    DISK = ("blkio", "blkio.throttle.read_bps_device", "io.max")
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
-    """`text` is as the kernel will read it back."""
+Settings = Mapping[Knob, int | Set[int]]
+Texts = dict[str, str]
+"""By file, the text as the kernel will read it back. A file with a line for each disk is written `FILE#MAJOR:MINOR`."""
 
-    file: str
-    text: str
-
-
-def spell(cgroup: Cgroup, knob: Knob, amount: int) -> Write:
-    match knob:
-        case Knob.CPU_LIMIT:
-            period = _period(cgroup)
-            quota = min(max(amount * period // 1000, _LEAST_QUOTA_MICROS), _MOST_QUOTA_MICROS)
-            return Write(file_of(cgroup, knob), f"{quota} {period}" if cgroup.is_v2 else str(quota))
-        case Knob.CPU_WEIGHT:
-            shares = min(max(amount * 1024 // 1000, _LEAST_SHARES), _MOST_SHARES)
-            weight = 1 + (shares - _LEAST_SHARES) * 9999 // (_MOST_SHARES - _LEAST_SHARES)
-            return Write(file_of(cgroup, knob), str(weight if cgroup.is_v2 else shares))
-        case Knob.MEMORY_LIMIT:
-            pages = max(min(amount, _MOST_MEMORY_BYTES) // _PAGE_BYTES, 1)
-            return Write(file_of(cgroup, knob), str(pages * _PAGE_BYTES))
+_BY_FILE_NAME = {name: knob for knob in Knob for name in knob.value[1:]}
 
 
 def file_of(cgroup: Cgroup, knob: Knob) -> str:
-    match knob:
-        case Knob.CPU_LIMIT:
-            return cgroup.file("cpu", "cpu.max" if cgroup.is_v2 else "cpu.cfs_quota_us")
-        case Knob.CPU_WEIGHT:
-            return cgroup.file("cpu", "cpu.weight" if cgroup.is_v2 else "cpu.shares")
-        case Knob.MEMORY_LIMIT:
-            return cgroup.file("memory", "memory.max" if cgroup.is_v2 else "memory.limit_in_bytes")
+    controller: Controller = knob.value[0]
+    return cgroup.file(controller, knob.value[2 if cgroup.is_v2 else 1])
+
+
+def knob_of(file: str) -> Knob:
+    return _BY_FILE_NAME.get(file.rpartition("/")[2], Knob.DISK)
+
+
+def path_of(file: str) -> str:
+    return file.rpartition(_DEVICE_MARK)[0] if knob_of(file) is Knob.DISK else file
+
+
+def read_setting(file: str) -> str | None:
+    if knob_of(file) is not Knob.DISK:
+        text = read_text(file)
+        return text and text.strip()
+    path, _, device = file.rpartition(_DEVICE_MARK)
+    if (text := read_text(path)) is None:
+        return None
+    unset = f"{device} rbps=max wbps=max riops=max wiops=max" if path.endswith("io.max") else f"{device} 0"
+    return next((line.strip() for line in text.splitlines() if line.startswith(f"{device} ")), unset)
+
+
+def spell(cgroup: Cgroup, settings: Settings) -> Texts:
+    period = period_of(cgroup) if Knob.CPU_LIMIT in settings or Knob.CPU_BURST in settings else 0
+    return {file_of(cgroup, knob): _text(knob, value, cgroup.is_v2, period) for knob, value in settings.items()}
+
+
+def spell_disk(cgroup: Cgroup, device: str, limit: DiskLimit) -> Texts:
+    """`device` is its major and minor number. The kernel takes no limit under 2."""
+    given = (limit.read_bps, limit.write_bps, limit.read_iops, limit.write_iops)
+    amounts = [amount and max(amount, 2) for amount in given]
+    if cgroup.is_v2:
+        pairs = (
+            f"{name}={amount or 'max'}"
+            for name, amount in zip(("rbps", "wbps", "riops", "wiops"), amounts, strict=True)
+        )
+        return {file_of(cgroup, Knob.DISK) + _DEVICE_MARK + device: " ".join((device, *pairs))}
+    names = (f"blkio.throttle.{each}_device" for each in ("read_bps", "write_bps", "read_iops", "write_iops"))
+    files = (cgroup.file("blkio", name) + _DEVICE_MARK + device for name in names)
+    return {file: f"{device} {amount}" for file, amount in zip(files, amounts, strict=True) if amount}
 
 
 def magnitude(text: str) -> float:
@@ -61,6 +92,29 @@ def magnitude(text: str) -> float:
     return math.inf if number is None else number
 
 
-def _period(cgroup: Cgroup) -> int:
+def period_of(cgroup: Cgroup) -> int:
     text = read_text(cgroup.file("cpu", "cpu.max" if cgroup.is_v2 else "cpu.cfs_period_us"))
     return parse_count((text or "").rpartition(" ")[2]) or _DEFAULT_PERIOD_MICROS
+
+
+def cpu_limit_of(cgroup: Cgroup) -> int | None:
+    """In millicores; None if it has none."""
+    quota = magnitude(read_setting(file_of(cgroup, Knob.CPU_LIMIT)) or "")
+    return None if quota == math.inf else int(quota) * 1000 // period_of(cgroup)
+
+
+def _text(knob: Knob, value: int | Set[int], is_v2: bool, period: int) -> str:
+    if not isinstance(value, int):
+        return format_cpus(value)
+    match knob:
+        case Knob.CPU_LIMIT:
+            quota = min(max(value * period // 1000, _LEAST_QUOTA_MICROS), _MOST_QUOTA_MICROS)
+            return f"{quota} {period}" if is_v2 else str(quota)
+        case Knob.CPU_BURST:
+            return str(min(value * period // 1000, _MOST_QUOTA_MICROS))
+        case Knob.CPU_WEIGHT:
+            shares = min(max(value * 1024 // 1000, _LEAST_SHARES), _MOST_SHARES)
+            return str(1 + (shares - _LEAST_SHARES) * 9999 // (_MOST_SHARES - _LEAST_SHARES) if is_v2 else shares)
+        case Knob.CPU_IDLE:
+            return str(value)
+    return str(max(min(value, _MOST_MEMORY_BYTES) // _PAGE_BYTES, 1) * _PAGE_BYTES)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-Controller = Literal["cpu", "cpuacct", "memory", "unified"]
+Controller = Literal["cpu", "cpuacct", "cpuset", "memory", "blkio", "unified"]
 """`unified` is the v2 hierarchy that a v1 machine may mount as well, and that alone has pressure files."""
 
 _KUBEPODS = ("kubepods", "kubepods.slice", "kubelet/kubepods", "kubelet.slice/kubelet-kubepods.slice")
@@ -34,6 +34,9 @@ class Cgroup:
 
     def child(self, name: str) -> "Cgroup":
         return Cgroup(self.root, self.is_v2, f"{self.path}/{name}")
+
+    def parent(self) -> "Cgroup":
+        return Cgroup(self.root, self.is_v2, self.path.rpartition("/")[0])
 
     def holds(self, other: "Cgroup") -> bool:
         return other.path.startswith(f"{self.path}/")

@@ -3,75 +3,134 @@
 import errno
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+
+from prometheus_client import Counter
 
 from slackwater.cgroups.files import read_text
-from slackwater.cgroups.knobs import Write, magnitude
+from slackwater.cgroups.knobs import Knob, Texts, knob_of, magnitude, path_of, read_setting
 
+_DRIFT = Counter("slackwater_cgroup_drift", "Values of ours that something else changed, and that were set again.")
 _GONE = (errno.ENOENT, errno.ENODEV)
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
-    write: Write
-    cause: str
-
-
 class Writer:
-    """Makes the cgroups hold what is wanted, and puts back what it replaced once that is no longer wanted."""
+    """Makes the cgroups hold what is wanted, and puts back what it replaced once that is no longer wanted.
+
+    What is put back is the latest value that was not ours, so a change by the kubelet or by hand is not undone.
+    """
 
     def __init__(self, replaced: Mapping[str, str], remember: Callable[[Mapping[str, str]], None]) -> None:
         """`replaced` has the original text by file. `remember` must keep it for the next process."""
+        self.failures: dict[str, OSError] = {}
+        """By file, for as long as it does not hold what it should."""
         self._replaced = dict(replaced)
         self._remember = remember
+        self._wanted: Mapping[str, str] = {}
+        self._written: Texts = {}
 
-    def apply(self, wanted: Iterable[Write]) -> list[Failure]:
-        """Every file is read each time, so a value that something else has reset is set again."""
-        ours = {write.file: write.text for write in wanted}
-        targets = self._replaced | ours
-        found = {file: text.strip() for file in targets if (text := read_text(file)) is not None}
-        changes = [Write(file, targets[file]) for file in found if found[file] != targets[file]]
+    def apply(self, wanted: Mapping[str, str], recheck: Iterable[str] | None = None) -> Texts:
+        """Returns what it wrote. Besides what has changed, it reads back the files of `recheck`, or else all."""
+        if recheck is None:
+            files = wanted.keys() | self._replaced.keys() | self._wanted.keys()
+        else:
+            files = {file for file, _ in wanted.items() ^ self._wanted.items()}.union(recheck)
+        self._wanted = wanted
+        files.update([_weight_beside(file) for file in files if knob_of(file) is Knob.CPU_IDLE])
 
-        # Noted before they are overwritten, so that a crash cannot lose them.
-        self._keep({change.file: found[change.file] for change in changes} | self._replaced)
-        failures = [failure for change in _in_safe_order(changes, found) if (failure := _write(change))]
-        unsettled = ours.keys() | {failure.write.file for failure in failures}
-        self._keep(
-            {file: text for file, text in self._replaced.items() if file in unsettled and not _is_gone(file, found)}
-        )
+        before = dict(self._replaced)
+        changes = {file: change for file in files if (change := self._plan(file))}
+        # The originals are kept before they are overwritten, so that a crash cannot lose them.
+        if self._replaced != before:
+            self._remember(before := dict(self._replaced))
+        written = {}
+        for file in sorted(changes, key=lambda file: _position(file, *changes[file])):
+            if self._write(file, changes[file][1]):
+                written[file] = changes[file][1]
+        if self._replaced != before:
+            self._remember(self._replaced)
+        return written
 
-        missing = (file for file in ours.keys() - found.keys() if not _is_gone(file, found))
-        return failures + [Failure(Write(file, ours[file]), "the file is missing or unreadable") for file in missing]
+    def _plan(self, file: str) -> tuple[str, str] | None:
+        """What the file holds and what it should, if those differ."""
+        self.failures.pop(file, None)
+        if file not in self._wanted and file not in self._replaced:
+            self._forget(file)
+            return None
+        if (found := read_setting(file)) is None:
+            if file in self._wanted and os.path.isdir(os.path.dirname(file)):
+                self.failures[file] = OSError(errno.ENOENT, "the file is missing")
+            self._forget(file)
+            return None
+        if knob_of(file) is Knob.CPU_WEIGHT:
+            idle = _idle_beside(file)
+            if read_setting(idle) == "1":
+                # An idle cgroup has no weight, and when it stops being idle the kernel gives it the default one.
+                self._written.pop(file, None)
+                ends = self._wanted.get(idle, self._replaced.get(idle)) == "0"
+                return (found, self._wanted.get(file) or self._replaced[file]) if ends else None
+            if idle in self._wanted:
+                self._replaced.setdefault(file, found)
+        if self._written.get(file, found) != found:
+            self._replaced[file] = found
+            _DRIFT.inc(file in self._wanted)
+        target = self._wanted[file] if file in self._wanted else self._replaced[file]
+        if found != target:
+            self._replaced.setdefault(file, found)
+            return found, target
+        self._settle(file, found)
+        return None
 
-    def _keep(self, replaced: dict[str, str]) -> None:
-        if replaced != self._replaced:
-            self._remember(replaced)
-            self._replaced = replaced
-
-
-def _is_gone(file: str, found: Mapping[str, str]) -> bool:
-    return file not in found and not os.path.isdir(os.path.dirname(file))
-
-
-def _in_safe_order(changes: list[Write], found: Mapping[str, str]) -> list[Write]:
-    """cgroup v1 refuses a child that is wider than its parent: so widen from the top, then narrow from the bottom."""
-
-    def position(change: Write) -> tuple[bool, int]:
-        narrows = magnitude(change.text) < magnitude(found[change.file])
-        depth = change.file.count("/")
-        return narrows, -depth if narrows else depth
-
-    return sorted(changes, key=position)
-
-
-def _write(change: Write) -> Failure | None:
-    try:
-        descriptor = os.open(change.file, os.O_WRONLY | os.O_TRUNC)
+    def _write(self, file: str, text: str) -> bool:
         try:
-            os.write(descriptor, change.text.encode())
-        finally:
-            os.close(descriptor)
+            _put(file, text)
+        except OSError as error:
+            self._written.pop(file, None)
+            if error.errno not in _GONE or os.path.exists(path_of(file)):
+                self.failures[file] = error
+            return False
+        self._settle(file, text)
+        return True
+
+    def _settle(self, file: str, text: str) -> None:
+        if file in self._wanted:
+            self._written[file] = text
+        else:
+            self._forget(file)
+
+    def _forget(self, file: str) -> None:
+        self._replaced.pop(file, None)
+        self._written.pop(file, None)
+
+
+def _position(file: str, found: str, text: str) -> tuple[int, int]:
+    """The kernel refuses a child wider than its parent (v1), a burst above its quota, and a weight while idle."""
+    narrows, depth = magnitude(text) < magnitude(found), file.count("/")
+    if knob_of(file) in (Knob.CPU_BURST, Knob.CPU_IDLE):
+        return (0 if narrows else 3), depth
+    return (2, -depth) if narrows else (1, depth)
+
+
+def _put(file: str, text: str) -> None:
+    descriptor = os.open(path_of(file), os.O_WRONLY | os.O_TRUNC)
+    try:
+        os.write(descriptor, f"{text}\n".encode())
     except OSError as error:
-        return None if error.errno in _GONE else Failure(change, error.strerror or str(error))
-    kept = read_text(change.file)
-    return Failure(change, f"it reads back as {kept.strip()}") if kept and kept.strip() != change.text else None
+        # On v2 a cpuset starts empty, for "as the parent", but cannot be emptied again while it has processes.
+        parents = read_text(f"{os.path.dirname(file)}/../{os.path.basename(file)}.effective")
+        if text or error.errno != errno.ENOSPC or not parents:
+            raise
+        text = parents.strip()
+        os.write(descriptor, text.encode())
+    finally:
+        os.close(descriptor)
+    if (kept := read_setting(file)) not in (None, text):
+        raise OSError(errno.ERANGE, f"it reads back as {kept}")
+
+
+def _idle_beside(file: str) -> str:
+    return f"{os.path.dirname(file)}/cpu.idle"
+
+
+def _weight_beside(file: str) -> str:
+    v2 = f"{os.path.dirname(file)}/cpu.weight"
+    return v2 if os.path.exists(v2) else f"{os.path.dirname(file)}/cpu.shares"

@@ -1,9 +1,11 @@
 """What a dialect consists of."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from slackwater.dialects.fields import Fields
 from slackwater.model.pod import QoS
+from slackwater.model.schema import Json
 
 CLASS_NAMES: Mapping[str, QoS] = {qos.value: qos for qos in QoS}
 
@@ -15,3 +17,6 @@ class Dialect:
     classes: Mapping[str, QoS] = field(default_factory=lambda: CLASS_NAMES)
     batch_resources: Mapping[str, str] = field(default_factory=dict)
     """Its names for the batch pool, each with ours."""
+    annotations: Mapping[str, Callable[[Fields], Json]] = field(default_factory=dict)
+    """Its pod annotations that hold a JSON object, each with its translation into fields of `Tuning`."""
+    evictable_annotation: str | None = None

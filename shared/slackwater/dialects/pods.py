@@ -1,15 +1,28 @@
-"""A pod's class and resource names, in whichever dialect it gives them."""
+"""A pod's class, resource names and tuning, in whichever dialect it gives them."""
 
 from slackwater.dialects.ack import ACK
 from slackwater.dialects.dialect import Dialect
+from slackwater.dialects.fields import Fields
 from slackwater.dialects.katalyst import KATALYST
-from slackwater.dialects.koordinator import KOORDINATOR
-from slackwater.model.names import QOS_LABEL
+from slackwater.dialects.koordinator import KOORDINATOR, burst_annotation, memory_annotation
+from slackwater.model.errors import describe
+from slackwater.model.isolation import NO_TUNING, PodBurst, PodMemory, Tuning
+from slackwater.model.names import EVICTABLE_ANNOTATION, QOS_LABEL
 from slackwater.model.pod import QoS
+from slackwater.model.schema import Json
+from slackwater.model.section import overlay
 from slackwater.model.selectors import Labels
 
-_DIALECTS = (Dialect(class_label=QOS_LABEL), KOORDINATOR, KATALYST, ACK)
+_NATIVE = Dialect(
+    class_label=QOS_LABEL,
+    annotations={"slackwater.io/burst": burst_annotation, "slackwater.io/memory": memory_annotation},
+    evictable_annotation=EVICTABLE_ANNOTATION,
+)
+_DIALECTS = (_NATIVE, KOORDINATOR, KATALYST, ACK)
 _BATCH_RESOURCES = {theirs: ours for dialect in _DIALECTS for theirs, ours in dialect.batch_resources.items()}
+_ANNOTATIONS = {key: read for dialect in reversed(_DIALECTS) for key, read in dialect.annotations.items()}
+_EVICTABLE = {dialect.evictable_annotation for dialect in _DIALECTS if dialect.evictable_annotation}
+_TUNING_KEYS = _EVICTABLE | set(_ANNOTATIONS)
 
 
 def declared_class(labels: Labels, annotations: Labels) -> QoS | None:
@@ -19,6 +32,27 @@ def declared_class(labels: Labels, annotations: Labels) -> QoS | None:
             if key and carrier.get(key) in dialect.classes:
                 return dialect.classes[carrier[key]]
     return None
+
+
+def tuning_of(annotations: Labels) -> Tuning:
+    """Where two dialects set a field, the one that decides the class first wins. An invalid annotation is left out."""
+    if _TUNING_KEYS.isdisjoint(annotations):
+        return NO_TUNING
+    given: Json = {"evictable": any(annotations.get(key, "").lower() == "true" for key in _EVICTABLE)}
+    faults = []
+    for key in filter(annotations.__contains__, _ANNOTATIONS):
+        try:
+            fields = Fields.parse(annotations[key])
+            part = _ANNOTATIONS[key](fields)
+            Tuning.model_validate(part)
+            PodBurst.model_validate(part.get("burst", {}))
+            PodMemory.model_validate(part.get("memory", {}))
+        except ValueError as error:
+            faults.append(f"annotation {key} is invalid: {describe(error)}")
+        else:
+            given = overlay(given, part)
+            faults += [f"{name} of annotation {key} is not acted on" for name in fields.unread()]
+    return Tuning.model_validate(given | {"faults": faults})
 
 
 def our_resource_name(name: str) -> str:

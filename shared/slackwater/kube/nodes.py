@@ -1,8 +1,9 @@
 """From the manifests of Nodes and Namespaces to our records of them."""
 
+from slackwater.dialects.koordinator import node_bandwidth
 from slackwater.kube.fields import Metadata, Quantities
 from slackwater.model.constraints import Taint
-from slackwater.model.names import LENDING_ANNOTATION, POLICY_ANNOTATION
+from slackwater.model.names import LENDING_ANNOTATION, POLICY_ANNOTATION, TAINTS_ANNOTATION
 from slackwater.model.node import Namespace, Node
 from slackwater.model.resources import from_milli
 from slackwater.model.schema import Json, Manifest
@@ -36,6 +37,8 @@ def parse_node(item: Json) -> Node:
         unschedulable=manifest.spec.unschedulable,
         policy_override=metadata.annotations.get(POLICY_ANNOTATION),
         lends_through_us=LENDING_ANNOTATION in metadata.annotations,
+        our_taints=frozenset(metadata.annotations.get(TAINTS_ANNOTATION, "").split()),
+        bandwidth=node_bandwidth(metadata.annotations),
     )
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from slackwater.dialects.pods import declared_class
+from slackwater.dialects.pods import declared_class, tuning_of
 from slackwater.kube.fields import Metadata
 from slackwater.kube.pod_manifest import ContainerSpec, ContainerStatus, PodManifest, PodSpec
 from slackwater.kube.pod_resources import effective_limits, effective_requests, requests_of, size_of
@@ -47,6 +47,7 @@ def pod_of(manifest: PodManifest) -> Pod:
         phase=status.phase,
         ready=any(condition.type == "Ready" and condition.status == "True" for condition in status.conditions),
         terminating=metadata.deletion_timestamp is not None,
+        tuning=tuning_of(metadata.annotations),
         static_uid=metadata.annotations.get(_MIRROR_ANNOTATION),
         local_storage=any(volume.keys() & _LOCAL_VOLUMES for volume in spec.volumes),
         opted_out_of_moves=metadata.annotations.get(MOVABLE_ANNOTATION, "").lower() == "false",

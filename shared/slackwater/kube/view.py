@@ -6,8 +6,9 @@ from typing import Any, NoReturn, TypeVar
 
 from prometheus_client import Counter
 
+from slackwater.dialects.policies import POLICY_SOURCES, PolicySource
 from slackwater.kube import paths
-from slackwater.kube.client import Kube
+from slackwater.kube.client import Kube, path_of
 from slackwater.kube.mirror import Mirror
 from slackwater.kube.nodes import parse_namespace, parse_node
 from slackwater.kube.pods import parse_pod
@@ -19,7 +20,7 @@ from slackwater.runtime.tasks import run_together
 
 log = logging.getLogger(__name__)
 
-_POLICY_FAULTS = Counter("slackwater_policy_faults", "Invalid policies and policy annotations that were seen.")
+_POLICY_FAULTS = Counter("slackwater_policy_faults", "Settings that were invalid or are not acted on.")
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 T = TypeVar("T")
@@ -57,11 +58,31 @@ class View:
                 resolver.remove(old[0])
 
         self.follow(paths.POLICIES, lambda item: (item["metadata"]["name"], item.get("spec", {}))).on_change(changed)
+        for source in POLICY_SOURCES:
+            self._follow_vendor(source, resolver)
         return resolver
+
+    def _follow_vendor(self, source: PolicySource, resolver: Resolver) -> None:
+        fields = f"metadata.name={source.name}" if source.name else ""
+        mirrors = [self.follow(path_of(each, source.namespace), _essence, fields=fields) for each in source.collections]
+
+        def changed(*_: object) -> None:
+            resolver.put_vendor(str(source), source.translate(*(list(each.items.values()) for each in mirrors)))
+
+        for mirror in mirrors:
+            mirror.on_change(changed)
 
     def problem(self) -> str | None:
         """Why nothing should be decided now, if that is so."""
         return next((problem for mirror in self._mirrors if (problem := mirror.problem())), None)
+
+    def on_change(self, listener: Callable[[], None]) -> None:
+        """Of any mirror that has been asked for so far."""
+        for mirror in self._mirrors:
+            mirror.on_change(lambda *_: listener())
+
+    def is_synced(self) -> bool:
+        return all(mirror.synced.is_set() for mirror in self._mirrors)
 
     async def synced(self) -> None:
         for mirror in self._mirrors:
@@ -71,6 +92,12 @@ class View:
         await run_together(*(mirror.run() for mirror in self._mirrors))
 
 
+def _essence(item: Json) -> Json:
+    """Without what changes when nothing that we read does."""
+    metadata = {key: item["metadata"].get(key) for key in ("namespace", "name", "labels", "creationTimestamp")}
+    return {"metadata": metadata, "spec": item.get("spec") or {}, "data": item.get("data") or {}}
+
+
 def _report_fault(fault: str) -> None:
     _POLICY_FAULTS.inc()
-    log.error("%s", fault)
+    log.warning("%s", fault)

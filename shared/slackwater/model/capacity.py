@@ -40,6 +40,9 @@ class Capacity(Versioned):
     """The whole pool, including what is lent already."""
     lent: Amounts
 
+    lacks: dict[str, str] = {}
+    """Each capability that the node's enforcer does not have, with why."""
+
     # None while the node's usage is unknown.
     used: Use | None
     forecast: Amounts | None

@@ -9,6 +9,8 @@ STATUS_INTERVAL_SECONDS = 10.0
 class EnforcerStatus(Versioned):
     time: UnixTime
     problem: str | None = None
+    lacks: dict[str, str] = {}
+    """Each capability that the node does not have, with why."""
 
     def cannot_enforce(self, now: float) -> str | None:
         if abs(now - self.time) > 3 * STATUS_INTERVAL_SECONDS:

@@ -20,6 +20,7 @@ class Load:
     batch: Amounts = NOTHING
     by_online_pod: Mapping[str, Amounts] = field(default_factory=dict)
     cannot_enforce: str | None = None
+    lacks: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, report: UsageReport, received: float) -> Self | None:
@@ -39,7 +40,7 @@ class Load:
                 online[uid] = Amounts(cpu, memory)
         online_pods = Amounts.total(online.values())
         system = Amounts(node.cpu_millicores, node.memory_bytes).less(online_pods + batch)
-        return cls(min(report.time, received), system, online_pods, batch, online, report.cannot_enforce)
+        return cls(min(report.time, received), system, online_pods, batch, online, report.cannot_enforce, report.lacks)
 
     @property
     def online(self) -> Amounts:

@@ -19,6 +19,9 @@ class Node:
     """The text of the node's policy annotation."""
     lends_through_us: bool = False
     """Its batch resources were advertised by Slackwater, not by a peer."""
+    our_taints: frozenset[str] = frozenset()
+    bandwidth: int = 0
+    """Bits per second, if an annotation says."""
 
     @property
     def reserved(self) -> Amounts:

@@ -5,9 +5,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from slackwater.model.constraints import Constraints
+from slackwater.model.isolation import NO_TUNING, Tuning
 from slackwater.model.names import DEFAULT_SCHEDULER_NAME
 from slackwater.model.resources import NOTHING, Amounts, Resources
 from slackwater.model.selectors import Labels
+
+_SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 
 
 class QoS(StrEnum):
@@ -70,6 +73,7 @@ class Pod:
     ready: bool = False
     terminating: bool = False
 
+    tuning: Tuning = field(default_factory=lambda: NO_TUNING)
     static_uid: str | None = None
     """For the mirror of a static pod, the UID under which the kubelet runs it."""
     local_storage: bool = False
@@ -86,6 +90,16 @@ class Pod:
     @property
     def has_controller(self) -> bool:
         return self.workload.kind != "Pod"
+
+    @property
+    def size(self) -> Amounts:
+        """What it requests, in batch resources where it names them."""
+        batch, native = Amounts.batch(self.requests), Amounts.native(self.requests)
+        return Amounts(batch.cpu_millicores or native.cpu_millicores, batch.memory_bytes or native.memory_bytes)
+
+    @property
+    def is_critical(self) -> bool:
+        return self.priority >= _SYSTEM_CRITICAL_PRIORITY
 
     @property
     def cgroup_uid(self) -> str:

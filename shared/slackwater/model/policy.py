@@ -1,55 +1,16 @@
 """The spec of a ColocationPolicy, with its defaults."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import Field
 
+from slackwater.model.isolation import Burst, CpuPools, Disks, Memory, Network, Suppress
+from slackwater.model.pressure import Pressure
 from slackwater.model.quantity import parse_duration
-from slackwater.model.resources import Amounts
-from slackwater.model.schema import Json, Manifest
+from slackwater.model.section import Count, Duration, Flag, Percents, Section
 from slackwater.model.selectors import Labels, LabelSelector
 
-
-def _check_duration(text: str) -> str:
-    parse_duration(text)
-    return text
-
-
-Duration = Annotated[str, AfterValidator(_check_duration)]
-Percent = Annotated[int, Field(ge=0, le=100, strict=True)]
 Probability = Annotated[float, Field(gt=0, le=0.5, strict=True)]
-Count = Annotated[int, Field(ge=0, strict=True)]
-
-
-def overlay(base: Json, given: Json) -> Json:
-    """`given` laid over `base`, field by field."""
-    merged = dict(base)
-    for key, value in given.items():
-        below = merged.get(key)
-        merged[key] = overlay(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
-    return merged
-
-
-class Section(Manifest):
-    model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _complete_partial_sections(cls, given: Any) -> Any:
-        """`{cpu: 50}` keeps the default for memory, which differs from one field to the next."""
-        if not isinstance(given, dict):
-            return given
-        fields = cls.model_fields.values()
-        return overlay({str(f.alias): f.default.model_dump() for f in fields if isinstance(f.default, Section)}, given)
-
-
-class Percents(Section):
-    cpu: Percent
-    memory: Percent
-
-    def of(self, amounts: Amounts) -> Amounts:
-        """Rounded up."""
-        return Amounts(-(-amounts.cpu_millicores * self.cpu // 100), -(-amounts.memory_bytes * self.memory // 100))
 
 
 class Risk(Section):
@@ -67,7 +28,7 @@ class Lending(Section):
 class Hot(Section):
     threshold_percent: Percents = Percents(cpu=65, memory=90)
     window: Duration = "10m"
-    strict: bool = Field(default=False, strict=True)
+    strict: Flag = False
 
     @property
     def window_seconds(self) -> float:
@@ -86,6 +47,13 @@ class NodeOverride(Section):
     mode: Literal["observe", "enforce"] = "observe"
     lending: Lending = Lending()
     hot: Hot = Hot()
+    cpu_pools: CpuPools = CpuPools()
+    suppression: Suppress = Suppress()
+    burst: Burst = Burst()
+    memory: Memory = Memory()
+    network: Network = Network()
+    disks: Disks = Disks()
+    pressure: Pressure = Pressure()
 
     @property
     def enforcing(self) -> bool:

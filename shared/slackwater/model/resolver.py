@@ -1,44 +1,82 @@
 """Which policy holds for a node or a namespace. Every service asks this one resolver."""
 
 import json
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
+from functools import reduce
 
 from slackwater.model.errors import describe
+from slackwater.model.layer import Layer, Translation
 from slackwater.model.names import POLICY_ANNOTATION
 from slackwater.model.node import Node
-from slackwater.model.policy import NodeOverride, Policy, overlay
+from slackwater.model.policy import NodeOverride, Policy
 from slackwater.model.schema import Json
+from slackwater.model.section import overlay
 from slackwater.model.selectors import Labels, LabelSelector
 
-_DEFAULT = Policy()
+_KEPT, _IGNORED = "its last valid form stays in force", "it has no effect"
 _EVERY_NODE = LabelSelector()
+_MOST_CACHED = 10_000
+_PAUSED = '{"mode": "observe"}'
+"""For an annotation that has never been valid here: it may have paused the node before this process started."""
 
 
 class Resolver:
-    """Holds the last valid form of each policy and node annotation, and tells `report` of invalid ones."""
+    """Holds the last valid form of each source, and tells `report` of what is invalid or not acted on."""
 
-    def __init__(self, report: Callable[[str], None]) -> None:
+    def __init__(self, report: Callable[[str], None], clock: Callable[[], float] = time.time) -> None:
+        self.updates = 0
+        self.faults = 0
         self._report = report
+        self._clock = clock
         self._policies: dict[str, Policy] = {}
-        self._ranked: list[Policy] = []
-        self._overrides: dict[str, tuple[str, Json]] = {}
+        self._specs: dict[str, Json] = {}
+        self._ranked: list[tuple[str, Policy]] = []
+        self._vendors: dict[str, dict[str, Translation]] = {}
+        self._layers: list[Layer] = []
+        self._overrides: dict[str, tuple[str, str]] = {}
+        self._resolved: dict[object, Policy] = {}
 
     def put(self, name: str, spec: Json) -> None:
         try:
             self._policies[name] = Policy.model_validate(spec)
         except ValueError as error:
-            self._refuse(f"ColocationPolicy {name}", error, has_earlier=name in self._policies)
-        self._rank()
+            self._refuse(f"ColocationPolicy {name}", describe(error), _KEPT if name in self._policies else _IGNORED)
+        else:
+            self._specs[name] = spec
+            self._changed()
 
     def remove(self, name: str) -> None:
         self._policies.pop(name, None)
-        self._rank()
+        self._specs.pop(name, None)
+        self._changed()
+
+    def put_vendor(self, source: str, translations: Mapping[str, Translation]) -> None:
+        """All that the source has now, by the name of each part."""
+        earlier = self._vendors.get(source, {})
+        current: dict[str, Translation] = {}
+        for name, translation in translations.items():
+            if translation.fault:
+                self._refuse(name, translation.fault, _KEPT if name in earlier else _IGNORED)
+                current |= {name: earlier[name]} if name in earlier else {}
+            else:
+                current[name] = translation
+                if translation.ignored and (name not in earlier or earlier[name].ignored != translation.ignored):
+                    self._report(f"{name}: not acted on: {', '.join(translation.ignored)}")
+        self._vendors[source] = current
+        self._changed()
 
     def for_node(self, node: Node) -> Policy:
-        """Field by field: the node's annotation, the winning policy, the default."""
-        policy = next((each for each in self._ranked if each.node_selector.matches(node.labels)), _DEFAULT)
-        override = self._override(node)
-        return Policy.model_validate(overlay(policy.model_dump(), override)) if override else policy
+        """Field by field: the node's annotation, the winning policy, the vendors' objects, the default."""
+        name = next((name for name, each in self._ranked if each.node_selector.matches(node.labels)), None)
+        now = self._clock()
+        layers = tuple({layer.group: layer for layer in self._layers if layer.holds_for(node, now)}.values())
+        key = (name, layers, node.bandwidth, self._override(node))
+        if key not in self._resolved:
+            if len(self._resolved) > _MOST_CACHED:
+                self._resolved.clear()
+            self._resolved[key] = self._combine(node, *key)
+        return self._resolved[key]
 
     def enforces_anywhere(self) -> bool:
         return bool(self._enforcing())
@@ -47,32 +85,50 @@ class Resolver:
         """Whether all the pods of such a namespace go to our scheduler."""
         return any(policy.selects_namespace(namespace_labels) for policy in self._enforcing())
 
+    def _combine(
+        self, node: Node, name: str | None, layers: tuple[Layer, ...], bandwidth: int, override: str
+    ) -> Policy:
+        policy = self._policies[name] if name else Policy()
+        specs = [*(layer.spec for layer in layers), self._specs[name] if name else {}]
+        specs += [{"network": {"bandwidth": bandwidth}} if bandwidth else {}, json.loads(override)]
+        try:
+            return Policy.model_validate(reduce(overlay, specs))
+        except ValueError as error:  # each part is valid alone, but two bounds may cross
+            self._report(f"only the ColocationPolicy counts on node {node.name}; the rest clashes: {describe(error)}")
+            return policy.model_copy(update={"mode": json.loads(override).get("mode", policy.mode)})
+
     def _enforcing(self) -> list[Policy]:
         """The policies in mode `enforce`, less those that a higher one hides on every node."""
         visible: list[Policy] = []
-        for policy in self._ranked:
+        for _, policy in self._ranked:
             if not any(higher.node_selector in (_EVERY_NODE, policy.node_selector) for higher in visible):
                 visible.append(policy)
         return [policy for policy in visible if policy.enforcing]
 
-    def _rank(self) -> None:
-        names = sorted(self._policies, key=lambda name: (-self._policies[name].precedence, name))
-        self._ranked = [self._policies[name] for name in names]
+    def _changed(self) -> None:
+        self.updates += 1
+        self._resolved.clear()
+        self._ranked = sorted(self._policies.items(), key=lambda each: (-each[1].precedence, each[0]))
+        parts = sorted((part for source in self._vendors.values() for part in source.items()), key=lambda p: p[0])
+        # Later layers win, so among equal ranks the first name comes last.
+        layers = [layer for _, translation in reversed(parts) for layer in translation.layers]
+        self._layers = sorted(layers, key=lambda layer: (layer.group, layer.rank))
 
-    def _override(self, node: Node) -> Json:
+    def _override(self, node: Node) -> str:
         if node.policy_override is None:
             self._overrides.pop(node.name, None)
-            return {}
-        seen, valid = self._overrides.get(node.name, (None, {}))
+            return "{}"
+        seen, valid = self._overrides.get(node.name, (None, _PAUSED))
         if seen != node.policy_override:
             try:
                 NodeOverride.model_validate_json(node.policy_override)
-                valid = json.loads(node.policy_override)
+                valid = node.policy_override
             except ValueError as error:
-                self._refuse(f"annotation {POLICY_ANNOTATION} of node {node.name}", error, has_earlier=bool(valid))
+                what = f"annotation {POLICY_ANNOTATION} of node {node.name}"
+                self._refuse(what, describe(error), _KEPT if valid is not _PAUSED else "the node is paused")
             self._overrides[node.name] = (node.policy_override, valid)
         return valid
 
-    def _refuse(self, what: str, error: ValueError, *, has_earlier: bool) -> None:
-        outcome = "its last valid form stays in force" if has_earlier else "it has no effect"
-        self._report(f"{what} is invalid, so {outcome}: {describe(error)}")
+    def _refuse(self, what: str, cause: str, outcome: str) -> None:
+        self.faults += 1
+        self._report(f"{what} is invalid, so {outcome}: {cause}")

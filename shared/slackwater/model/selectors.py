@@ -6,11 +6,20 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, model_validator
 
+from slackwater.model.errors import InputError
 from slackwater.model.schema import Manifest
 
 Labels = Mapping[str, str]
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+_LONGEST_SELECTOR = 4096
+_CLAUSE_END = re.compile(r",(?![^()]*\))")
+_CLAUSE = re.compile(
+    r"(?P<absent>!)? ?(?P<key>[\w./-]+)"
+    r"(?: ?(?P<sign>==?|!=) ?(?P<value>[\w.-]*)| (?P<set>in|notin) ?\((?P<values>[\w., -]+)\))?",
+    re.ASCII,
+)
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", "!": "DoesNotExist", None: "Exists"}
 
 
 class Requirement(Manifest):
@@ -65,3 +74,19 @@ class NodeSelectorTerm(Manifest):
             and all(requirement.matches(labels) for requirement in self.match_expressions)
             and all(requirement.matches({"metadata.name": name}) for requirement in self.match_fields)
         )
+
+
+def parse_selector(text: str) -> LabelSelector:
+    """The form that kubectl takes: `a=b,c!=d,e in (f,g),!h`."""
+    if len(text) > _LONGEST_SELECTOR:
+        raise InputError(f"a label selector may have {_LONGEST_SELECTOR} characters at most")
+    requirements = []
+    for clause in _CLAUSE_END.split(text) if text.strip() else ():
+        match = _CLAUSE.fullmatch(" ".join(clause.split()))
+        if match is None or (match["absent"] and (match["sign"] or match["set"])):
+            raise InputError(f"{clause.strip()!r} is not a label selector such as pool=a or zone in (a,b)")
+        operator = _OPERATORS[match["absent"] or match["sign"] or match["set"]]
+        values = match["value"] if match["sign"] else match["values"]
+        listed = [] if values is None else [value.strip() for value in values.split(",")]
+        requirements.append({"key": match["key"], "operator": operator, "values": listed})
+    return LabelSelector.model_validate({"matchExpressions": requirements})

@@ -1,4 +1,4 @@
-"""Files that ship with the package, and files that must survive a crash."""
+"""Files that ship with the package, and files that must survive the crash of a process."""
 
 import os
 from pathlib import Path
@@ -13,10 +13,11 @@ def bundled(folder: Literal["migrations", "deploy"]) -> Path:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """A reader finds the old content or the new, never a part. Only the owner may read it."""
+    """A reader finds the old content or the new, never a part. Only the owner may read it.
+
+    It does not wait for the disk, which a busy node may keep for seconds. Nothing written so matters after a power cut.
+    """
     draft = path.with_name(f".{path.name}.new")
     with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
     draft.replace(path)

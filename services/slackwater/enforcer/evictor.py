@@ -1,0 +1,107 @@
+"""Acts on pressure through the API server: evictions, and the node's taints."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping, Sequence
+
+from prometheus_client import Counter
+
+from slackwater.bus.decisions import Decisions
+from slackwater.enforcer.pressure import Demand, Pressure, Rule, Vitals
+from slackwater.eviction.gate import evict
+from slackwater.kube.client import Kube, KubeError
+from slackwater.kube.taints import set_our_taints
+from slackwater.model.decision import Decision, Kind
+from slackwater.model.node import Node
+from slackwater.model.pod import Pod
+from slackwater.model.policy import Policy
+
+log = logging.getLogger(__name__)
+
+_KILLS = Counter("eviction_kill_pod", "Evictions under pressure.", ["instance", "name", "state"])
+_RETAINT_SECONDS = 60
+
+
+class Evictor:
+    """Nothing is remembered of a demand: while it stands it is made again, and once it has passed nobody goes."""
+
+    def __init__(
+        self, kube: Kube, decisions: Decisions, node: str, last_evictions: Mapping[str, float] | None = None
+    ) -> None:
+        self.pressure = Pressure(last_evictions)
+        self.blocked: set[str] = set()
+        """The batch pods that should go but cannot. They are held to the least CPU instead."""
+        self._kube = kube
+        self._decisions = decisions
+        self._node = node
+        for rule in Rule:
+            _KILLS.labels(node, rule, "succeeded")
+        self._taints: tuple[frozenset[str], float] = (frozenset(), -math.inf)
+
+    async def step(self, node: Node, pods: Sequence[Pod], vitals: Vitals, policy: Policy, now: float) -> bool:
+        """Returns whether it evicted."""
+        blocked: set[str] = set()
+        has_evicted = False
+        for demand in self.pressure.step(pods, vitals, policy, now):
+            # What one rule's victims free is not known to the next until it has been measured.
+            if has_evicted := await self._relieve(demand, blocked, enforcing=policy.enforcing):
+                self.pressure.last_evictions[demand.rule] = now
+                break
+        self.blocked = blocked
+        if self.pressure.has_full_window(policy) or not policy.enforcing:
+            await self._taint(node, self.pressure.taints if policy.enforcing else frozenset())
+        return has_evicted
+
+    async def _taint(self, node: Node, keys: frozenset[str]) -> None:
+        """A taint that someone lifted is set again only after a minute."""
+        last, when = self._taints
+        if keys == node.our_taints or (keys == last and time.monotonic() - when < _RETAINT_SECONDS):
+            return
+        try:
+            await set_our_taints(self._kube, node.name, keys)
+        except KubeError as error:
+            log.warning("cannot change the node's taints: %s", error)
+            return
+        self._taints = (keys, time.monotonic())
+        reason = (
+            f"Sustained CPU pressure taints the node: {', '.join(sorted(keys))}."
+            if keys
+            else "The node's pressure taints are lifted."
+        )
+        self._decisions.publish(Decision(Kind.THROTTLED, reason, True, node.name, figures={"taints": sorted(keys)}))
+
+    async def _relieve(self, demand: Demand, blocked: set[str], *, enforcing: bool) -> bool:
+        freed, has_evicted, is_cut_off = 0.0, False, False
+        for pod, amount in demand.candidates:
+            # An online pod goes alone, and only in a round in which no batch pod could.
+            if freed >= demand.need or (not pod.is_batch and (has_evicted or is_cut_off)):
+                break
+            refusal: str | None = "the API server cannot be reached"
+            if not is_cut_off:
+                try:
+                    refusal = await evict(self._kube, pod, dry_run=not enforcing)
+                except KubeError as error:
+                    log.warning("cannot evict %s yet: %s", pod.key, error)
+                    is_cut_off = True
+                    refusal = refusal if error.outcome_unknown else f"the API server refuses with status {error.status}"
+            if refusal is None or is_cut_off:
+                freed += amount
+            if refusal is None:
+                has_evicted = True
+            elif pod.is_batch:
+                blocked.add(pod.uid)
+            if enforcing:
+                _KILLS.labels(self._node, demand.rule, "failed" if refusal else "succeeded").inc()
+            kind, reason = (
+                (Kind.SKIPPED, f"{demand.reason} The pod stays: {refusal}.")
+                if refusal
+                else (Kind.EVICTED, demand.reason)
+            )
+            applied = enforcing and not refusal
+            self._decisions.publish(Decision(kind, reason, applied, self._node, pod, figures={"rule": demand.rule}))
+        if not demand.candidates:
+            self._decisions.publish(
+                Decision(Kind.SKIPPED, f"{demand.reason} No pod may be evicted.", False, self._node)
+            )
+        return has_evicted

@@ -1,0 +1,79 @@
+"""The node as the enforcer finds it: where things are, what it can do, and whose cgroups are there."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from slackwater.cgroups.files import read_text
+from slackwater.cgroups.knobs import Knob, file_of
+from slackwater.cgroups.tree import Cgroup, Kubepods, containers_of
+from slackwater.model.pod import Container, Pod
+from slackwater.traffic.links import TOOLS
+
+ESSENTIAL = ("cpu_limits", "memory_limits")
+"""A node that lacks one of these lends nothing."""
+
+KNOBS: Mapping[str, tuple[Knob, ...]] = {
+    "cpu_limits": (Knob.CPU_LIMIT, Knob.CPU_WEIGHT),
+    "memory_limits": (Knob.MEMORY_LIMIT,),
+    "cpu_pools": (Knob.CPUS, Knob.NUMA_NODES),
+    "cpu_idle": (Knob.CPU_IDLE,),
+    "kernel_burst": (Knob.CPU_BURST,),
+    "memory_qos": (Knob.MEMORY_MIN, Knob.MEMORY_LOW, Knob.MEMORY_HIGH),
+    "disk_limits": (Knob.DISK,),
+}
+_REMEDIES = {"cpu_idle": "Linux 5.15", "kernel_burst": "Linux 5.14", "memory_qos": "cgroup v2"}
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    cgroup_root: Path
+    proc: Path
+    sys: Path
+    kubelet_dir: Path
+
+    def capabilities(self, kubepods: Kubepods) -> dict[str, str | None]:
+        """Each with why the node lacks it, or None."""
+        probe = next(iter(kubepods.qos_parents().values()), kubepods.top)
+        found = {name: _why_not_writable(probe, name) for name in KNOBS}
+        if self._cpu_manager_policy() == "static":
+            found["cpu_pools"] = "the kubelet's static CPU manager owns the cpusets"
+        missing = [tool for tool in TOOLS if not shutil.which(tool)]
+        return found | {"network_limits": f"{missing[0]} is not on PATH" if missing else None}
+
+    def _cpu_manager_policy(self) -> object:
+        text = read_text(f"{self.kubelet_dir}/cpu_manager_state")
+        try:
+            return json.loads(text or "{}").get("policyName")
+        except (ValueError, AttributeError):
+            return "static"  # when in doubt, leave the cpusets alone
+
+
+def _why_not_writable(cgroup: Cgroup, capability: str) -> str | None:
+    for file in (file_of(cgroup, knob) for knob in KNOBS[capability]):
+        if not os.path.exists(file):
+            needs = f", which needs {_REMEDIES[capability]}" if capability in _REMEDIES else ""
+            return f"the kernel offers no {os.path.basename(file)}{needs}"
+        if not os.access(file, os.W_OK):
+            return f"{file} is read-only"
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    pod: Pod
+    cgroup: Cgroup
+    children: Mapping[Cgroup, Container | None]
+    """None for one that the pod's status does not name."""
+
+
+def tenants_of(pods: Sequence[Pod], cgroups: Mapping[str, Cgroup]) -> list[Tenant]:
+    tenants = []
+    for pod in pods:
+        if cgroup := cgroups.get(pod.cgroup_uid):
+            named = {container.runtime_id: container for container in pod.containers}
+            tenants.append(Tenant(pod, cgroup, {child: named.get(key) for key, child in containers_of(cgroup).items()}))
+    return tenants

@@ -1,0 +1,91 @@
+"""Between the agent and the world outside its node."""
+
+import asyncio
+from typing import NoReturn
+
+from prometheus_client import REGISTRY
+
+from slackwater.bus.client import Bus
+from slackwater.bus.decisions import Decisions
+from slackwater.enforcer.agent import Agent
+from slackwater.enforcer.evictor import Evictor
+from slackwater.enforcer.guard import Guard
+from slackwater.enforcer.host import Host
+from slackwater.enforcer.scrape import Scrape
+from slackwater.enforcer.settings import Settings
+from slackwater.enforcer.shaper import Shaper
+from slackwater.enforcer.state import Assignment, State
+from slackwater.kube.client import Kube
+from slackwater.kube.view import View
+from slackwater.model.enforcement import STATUS_INTERVAL_SECONDS, EnforcerStatus
+from slackwater.runtime.clock import every, wait_at_most
+from slackwater.runtime.tasks import run_together
+
+
+class Liaison:
+    """Gives the agent its assignment, from the API server or else from the disk, and the collector its status."""
+
+    def __init__(self, kube: Kube, bus: Bus, settings: Settings, host: Host, state: State, shaper: Shaper) -> None:
+        self._name = name = settings.node_name
+        self._state = state
+        self._view = View(kube)
+        self._nodes = self._view.follow_nodes(f"metadata.name={name}")
+        self._pods = self._view.follow_pods(f"spec.nodeName={name}")
+        self._policies = self._view.follow_policies()
+        self._has_news = asyncio.Event()
+        self._view.on_change(self._has_news.set)
+        self._scrape = Scrape(name, self._policies)
+        REGISTRY.register(self._scrape)
+        self._agent: Agent | None = None
+
+        def make_agent(assignment: Assignment) -> Agent:
+            decisions = Decisions(bus, "enforcer")
+            guard = Guard(host, state, assignment, settings.cpu_resource_plugin_reserve)
+            return Agent(guard, shaper, Evictor(kube, decisions, name, state.load_evictions()), decisions, state)
+
+        self._make_agent = make_agent
+
+    def problem(self) -> str | None:
+        """Without the API server it cannot learn of new batch pods, so none should come."""
+        if problem := self._view.problem():
+            return problem
+        if self._name not in self._nodes.items:
+            return f"there is no Node named {self._name}; see --node-name"
+        return self._agent.guard.problem if self._agent else "its enforcer is starting"
+
+    async def run(self) -> NoReturn:
+        await run_together(self._view.run(), self._protect(), self._report())
+
+    async def _protect(self) -> NoReturn:
+        assignment = self._state.load_assignment()
+        while assignment is None or assignment.node.name != self._name:
+            await wait_at_most(0.2, self._has_news)
+            assignment = self._current()
+        self._agent = self._make_agent(assignment)
+        self._scrape.guard = self._agent.guard
+        await run_together(self._agent.run(), self._follow(self._agent))
+
+    async def _follow(self, agent: Agent) -> NoReturn:
+        await self._view.synced()
+        while True:
+            if assignment := self._current():
+                agent.assign(assignment)
+            await wait_at_most(STATUS_INTERVAL_SECONDS, self._has_news)  # a vendor's setting may expire
+
+    def _current(self) -> Assignment | None:
+        if not self._view.is_synced() or (node := self._nodes.items.get(self._name)) is None:
+            return None
+        pods = list(self._pods.items.values())
+        return Assignment.model_construct(node=node, policy=self._policies.for_node(node), pods=pods)
+
+    async def _report(self) -> None:
+        last = None
+        async for now in every(1):
+            lacks = {name: why for name, why in self._agent.capabilities().items() if why} if self._agent else {}
+            status = EnforcerStatus(time=now, problem=self.problem(), lacks=lacks)
+            if (
+                not last
+                or (last.problem, last.lacks) != (status.problem, lacks)
+                or abs(now - last.time) >= STATUS_INTERVAL_SECONDS
+            ):
+                self._state.save_status(last := status)

@@ -1,0 +1,101 @@
+"""From each pod's settings to the text of each file, within what the node can do."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from slackwater.cgroups.hardware import disk_number
+from slackwater.cgroups.knobs import Knob, Settings, Texts, spell, spell_disk
+from slackwater.cgroups.tree import Cgroup
+from slackwater.enforcer.host import KNOBS, Tenant
+from slackwater.enforcer.limits import PodSettings, settings_of
+from slackwater.enforcer.memory import PROTECTIONS
+from slackwater.enforcer.pools import Pools
+from slackwater.model.node import Node
+from slackwater.model.policy import Policy
+
+_CAPABILITY = {knob: name for name, knobs in KNOBS.items() for knob in knobs}
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    node: Node
+    policy: Policy
+    pools: Pools | None
+    capabilities: Mapping[str, str | None]
+
+
+@dataclass(slots=True)
+class _Part:
+    tenant: Tenant
+    settings: PodSettings
+    texts: Texts = field(default_factory=dict)
+    faults: set[str] = field(default_factory=set)
+
+
+class Plan:
+    """A pod's part is worked out again only when the pod or the inputs change, so a new pod is served at once."""
+
+    def __init__(self, sys: Path) -> None:
+        self.texts: Texts = {}
+        self._sys = sys
+        self._inputs: Inputs | None = None
+        self._parts: dict[str, _Part] = {}
+
+    def faults(self) -> Mapping[str, set[str]]:
+        return {uid: part.faults for uid, part in self._parts.items() if part.faults}
+
+    def update(self, top: Cgroup, tenants: Sequence[Tenant], inputs: Inputs) -> None:
+        known = self._parts if inputs == self._inputs else {}
+        self._inputs = inputs
+        self._parts = {
+            each.pod.uid: part
+            if (part := known.get(each.pod.uid)) and part.tenant == each
+            else self._part(each, inputs)
+            for each in tenants
+        }
+        self.texts = {file: text for part in self._parts.values() for file, text in part.texts.items()}
+        if not inputs.capabilities["memory_qos"]:
+            self.texts |= self._protection_above_pods(top)
+
+    def _part(self, tenant: Tenant, inputs: Inputs) -> _Part:
+        pod, lacks = tenant.pod, inputs.capabilities
+        settings = settings_of(pod, inputs.node, inputs.policy, inputs.pools)
+        part = _Part(tenant, settings, faults=set(pod.tuning.faults))
+        if inputs.pools and pod.uid in inputs.pools.unmet:
+            part.faults.add(inputs.pools.unmet[pod.uid])
+
+        def add(cgroup: Cgroup, wanted: Settings) -> None:
+            part.texts |= spell(cgroup, {knob: value for knob, value in wanted.items() if not lacks[_CAPABILITY[knob]]})
+            # A batch pod does well enough without `cpu.idle`; the node reports that once.
+            part.faults.update(filter(None, (lacks[_CAPABILITY[knob]] for knob in wanted if knob is not Knob.CPU_IDLE)))
+
+        add(tenant.cgroup, settings.pod)
+        for cgroup, container in tenant.children.items():
+            add(cgroup, settings.containers[container.name] if container else settings.unnamed)
+        self._add_disks(part, inputs)
+        return part
+
+    def _add_disks(self, part: _Part, inputs: Inputs) -> None:
+        tenant, by_class = part.tenant, inputs.policy.disks
+        limits = tenant.pod.tuning.disks
+        if limits is None:
+            limits = by_class.batch if tenant.pod.is_batch else by_class.online
+        for limit in limits:
+            device = disk_number(limit.device, self._sys)
+            if device is None or inputs.capabilities["disk_limits"]:
+                part.faults.add(inputs.capabilities["disk_limits"] or f"the node has no disk {limit.device}")
+                continue
+            # On v1 a throttle does not reach the cgroups below it.
+            for cgroup in [tenant.cgroup] if tenant.cgroup.is_v2 else tenant.children:
+                part.texts |= spell_disk(cgroup, device, limit)
+
+    def _protection_above_pods(self, top: Cgroup) -> Texts:
+        """A cgroup is protected only as far as every one above it is."""
+        sums: defaultdict[Cgroup, Counter[Knob]] = defaultdict(Counter)
+        for part in self._parts.values():
+            own = {knob: amount for knob in PROTECTIONS if isinstance(amount := part.settings.pod.get(knob), int)}
+            for above in {top, part.tenant.cgroup.parent()} if own else ():
+                sums[above].update(own)
+        return {file: text for cgroup, total in sums.items() for file, text in spell(cgroup, total).items()}

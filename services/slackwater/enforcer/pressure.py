@@ -1,0 +1,193 @@
+"""When measured, sustained pressure calls for a taint or an eviction, and who goes first."""
+
+import collections
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from enum import StrEnum
+
+from slackwater.model.pod import Pod, QoS
+from slackwater.model.policy import Policy
+from slackwater.model.pressure import CpuPressure, Scope
+from slackwater.model.quantity import parse_duration
+
+CPU_SAMPLE_SECONDS = 5
+_RATIO_COOL_DOWN = "5s"
+_PROTECTION = {QoS.BE: 0, None: 1, QoS.LS: 1, QoS.LSR: 2, QoS.LSE: 3}
+
+
+class Rule(StrEnum):
+    """The values are those of the metric `eviction_kill_pod_total`."""
+
+    SYSTEM_CPU = "system-cpu-pressure-eviction-plugin"
+    SHARED_POOL = "cpu-pressure-shared-usage-plugin"
+    SUPPRESSION_RATIO = "cpu-pressure-suppression-plugin"
+    STARVATION = "batch-starvation"
+    MEMORY = "memory-waterline"
+    UNENFORCED = "memory-limit-unenforced"
+
+
+@dataclass(frozen=True, slots=True)
+class Vitals:
+    """CPU is in millicores, over the last few seconds."""
+
+    capacity: int
+    used: int
+    by_pod: Mapping[str, int]
+    shared_pool: int
+    shared_pods: Set[str]
+    supply: int
+    """What batch may use."""
+    memory: tuple[int, int] | None
+    """Bytes in use, and in all."""
+    memory_of: Callable[[Pod], int]
+    over_their_limit: Set[str] = frozenset()
+    """Batch pods that hold more memory than their limit, so that the kernel refuses it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """Evict from the front until `need` is freed."""
+
+    rule: Rule
+    reason: str
+    candidates: Sequence[tuple[Pod, float]]
+    need: float = math.inf
+
+
+class Pressure:
+    def __init__(self, last_evictions: Mapping[str, float] | None = None) -> None:
+        self.last_evictions = dict(last_evictions or {})
+        """By rule. Keep it across restarts, so that they do not cut a cool-down short."""
+        self.taints: frozenset[str] = frozenset()
+        self._rings: dict[Rule, collections.deque[float]] = {}
+        self._sampled = -math.inf
+        self._since: dict[object, float] = {}
+
+    def step(self, pods: Sequence[Pod], vitals: Vitals, policy: Policy, now: float) -> list[Demand]:
+        batch = [pod for pod in pods if pod.is_batch]
+        earlier, self._since = self._since, {}
+
+        def lasts(what: object, window: str) -> bool:
+            """To be asked at each step in which `what` holds."""
+            return now - self._since.setdefault(what, earlier.get(what, now)) >= parse_duration(window)
+
+        rules = policy.pressure
+        found = [
+            *self._cpu(pods, vitals, policy, now),
+            (_memory(batch, vitals, policy, lasts), rules.memory.cool_down),
+            (_ratio(batch, vitals, policy, lasts), _RATIO_COOL_DOWN),
+            (_starvation(batch, vitals, policy, lasts), rules.starvation.cool_down),
+            (_unenforced(batch, vitals, lasts), _RATIO_COOL_DOWN),
+        ]
+        return [
+            demand
+            for demand, cool_down in found
+            if demand and demand.need > 0
+            if not 0 <= now - self.last_evictions.get(demand.rule, -math.inf) < parse_duration(cool_down)
+        ]
+
+    def has_full_window(self, policy: Policy) -> bool:
+        """Until then, a restart must not lift a taint that the last process set."""
+        bounds = {Rule.SYSTEM_CPU: policy.pressure.system_cpu, Rule.SHARED_POOL: policy.pressure.shared_pool}
+        is_known = all(len(self._rings.get(r, ())) >= b.samples for r, b in bounds.items() if b.taint_percent)
+        return is_known or bool(self.taints)
+
+    def _cpu(self, pods: Sequence[Pod], vitals: Vitals, policy: Policy, now: float) -> Iterator[tuple[Demand, str]]:
+        by_batch = sum(vitals.by_pod.get(pod.uid, 0) for pod in pods if pod.is_batch)
+        in_pool = sum(vitals.by_pod.get(uid, 0) for uid in vitals.shared_pods)
+        pool_pods = [pod for pod in pods if pod.is_batch or pod.uid in vitals.shared_pods]
+        is_sample_due = abs(now - self._sampled) >= CPU_SAMPLE_SECONDS - 0.5
+        self._sampled = now if is_sample_due else self._sampled
+        taints = set()
+        for rule, what, bounds, online, size, among in (
+            (Rule.SYSTEM_CPU, "node", policy.pressure.system_cpu, vitals.used - by_batch, vitals.capacity, pods),
+            (Rule.SHARED_POOL, "shared pool", policy.pressure.shared_pool, in_pool, vitals.shared_pool, pool_pods),
+        ):
+            used = online + (by_batch if bounds.count_batch else 0)
+            ring = self._rings[rule] = collections.deque(self._rings.get(rule, ()), bounds.samples)
+            if is_sample_due:
+                ring.append(100 * used / max(size, 1))
+            if _is_breached(ring, bounds, bounds.taint_percent):
+                taints.add(bounds.taint_key)
+            if _is_breached(ring, bounds, bounds.evict_percent):
+                reason = f"The CPU use of the {what} stayed above {bounds.evict_percent}%."
+                victims = _victims(among, bounds.scope, lambda pod: vitals.by_pod.get(pod.uid, 0))
+                leaving = sum(vitals.by_pod.get(pod.uid, 0) for pod in among if pod.terminating)
+                yield (
+                    Demand(rule, reason, victims, used - leaving - size * bounds.evict_percent / 100),
+                    bounds.cool_down,
+                )
+        self.taints = frozenset(taints)
+
+
+_Lasts = Callable[[object, str], bool]
+
+
+def _is_breached(ring: Sequence[float], bounds: CpuPressure, percent: int) -> bool:
+    return percent > 0 and 100 * sum(sample > percent for sample in ring) >= bounds.samples_percent * bounds.samples
+
+
+def _memory(batch: Sequence[Pod], vitals: Vitals, policy: Policy, lasts: _Lasts) -> Demand | None:
+    """Only batch pods: the kubelet evicts online ones when memory really runs out."""
+    rule, waterline = policy.pressure.memory, policy.lending.waterline_percent.memory
+    if not (rule.enabled and batch and vitals.memory):
+        return None
+    used, size = vitals.memory
+    if 100 * used < waterline * size or not lasts(Rule.MEMORY, rule.window):
+        return None
+    leaving = sum(vitals.memory_of(pod) for pod in batch if pod.terminating)
+    need = used - leaving - size * (waterline - rule.release_percent) / 100
+    reason = f"Memory use stayed above the waterline of {waterline}%."
+    return Demand(Rule.MEMORY, reason, _victims(batch, rule.scope, vitals.memory_of), need)
+
+
+def _ratio(batch: Sequence[Pod], vitals: Vitals, policy: Policy, lasts: _Lasts) -> Demand | None:
+    """Each pod has its own tolerance. The largest come first, and each that goes lowers the ratio for the rest."""
+    rule = policy.pressure.suppression_ratio
+    if not rule.enabled:
+        return None
+    pods = sorted(_victims(batch, "all", _request), key=lambda each: (-each[1], each[0].priority))
+    asked, victims = sum(request for _, request in pods), []
+    for pod, request in pods:
+        tolerance = min(pod.tuning.suppression_tolerance or math.inf, rule.max_ratio)
+        if asked > tolerance * vitals.supply and lasts(pod.uid, rule.window):
+            victims.append((pod, request))
+            asked -= request
+    reason = f"For {rule.window}, batch requested more times the CPU that it can have than this pod tolerates."
+    return Demand(Rule.SUPPRESSION_RATIO, reason, victims) if victims else None
+
+
+def _starvation(batch: Sequence[Pod], vitals: Vitals, policy: Policy, lasts: _Lasts) -> Demand | None:
+    rule = policy.pressure.starvation
+    asked = sum(_request(pod) for pod in batch if not pod.terminating)
+    used = sum(vitals.by_pod.get(pod.uid, 0) for pod in batch)
+    is_short = asked > 0 and 100 * vitals.supply <= rule.lower_percent * asked
+    is_hungry = vitals.supply < 1000 or 100 * used >= rule.usage_percent * vitals.supply
+    if not (rule.enabled and is_short and is_hungry and lasts(Rule.STARVATION, rule.window)):
+        return None
+    by_hunger = _victims(batch, "all", lambda pod: vitals.by_pod.get(pod.uid, 0) / max(_request(pod), 1))
+    reason = f"For {rule.window}, batch could have no more than {rule.lower_percent}% of the CPU that it requests."
+    need = asked * rule.upper_percent / 100 - vitals.supply
+    return Demand(Rule.STARVATION, reason, [(pod, _request(pod)) for pod, _ in by_hunger], need)
+
+
+def _unenforced(batch: Sequence[Pod], vitals: Vitals, lasts: _Lasts) -> Demand | None:
+    pods = [pod for pod in batch if pod.uid in vitals.over_their_limit and lasts((Rule.UNENFORCED, pod.uid), "2s")]
+    reason = "The pod holds more memory than its limit, which therefore cannot be set."
+    return Demand(Rule.UNENFORCED, reason, _victims(pods, "all", _request)) if pods else None
+
+
+def _victims(pods: Sequence[Pod], scope: Scope, amount: Callable[[Pod], float]) -> list[tuple[Pod, float]]:
+    """Batch first, then by class, then the lowest priority, then whichever frees the most."""
+    allowed = [
+        (pod, amount(pod))
+        for pod in pods
+        if not (pod.terminating or pod.is_critical or pod.static_uid or pod.qos is QoS.SYSTEM)
+        if pod.workload.kind != "DaemonSet" and (scope == "all" or pod.tuning.evictable)
+    ]
+    return sorted(allowed, key=lambda each: (_PROTECTION[each[0].qos], each[0].priority, -each[1], each[0].key))
+
+
+def _request(pod: Pod) -> float:
+    return pod.size.cpu_millicores

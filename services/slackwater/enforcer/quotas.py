@@ -1,0 +1,105 @@
+"""The CPU quotas that change from tick to tick: batch pods' shares, and bursting containers' raised quotas."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from slackwater.cgroups.counters import cpu_seconds, throttled_periods
+from slackwater.cgroups.knobs import Knob, Texts, cpu_limit_of, spell
+from slackwater.cgroups.tree import Cgroup
+from slackwater.enforcer.burst import NodeState, Quota, burst_of, scales_quota
+from slackwater.enforcer.host import Tenant
+from slackwater.model.isolation import Burst, PodBurst
+
+
+class BatchQuotas:
+    def __init__(self) -> None:
+        self.pod_files: list[str] = []
+        self._spelled: dict[str, tuple[Tenant, int, Texts]] = {}
+
+    def texts(self, tenants: Sequence[Tenant], shares: Mapping[str, int]) -> Texts:
+        known, self._spelled = self._spelled, {}
+        for tenant in tenants:
+            if share := shares.get(tenant.pod.uid):
+                last = known.get(tenant.pod.uid)
+                is_same = last and last[0] is tenant and last[1] == share
+                self._spelled[tenant.pod.uid] = (
+                    last if last and is_same else (tenant, share, _batch_texts(tenant, share))
+                )
+        self.pod_files = [next(iter(texts)) for _, _, texts in self._spelled.values()]
+        return {file: text for _, _, texts in self._spelled.values() for file, text in texts.items()}
+
+
+def _batch_texts(tenant: Tenant, share: int) -> Texts:
+    """The pod's own file comes first."""
+    texts = spell(tenant.cgroup, {Knob.CPU_LIMIT: share})
+    for cgroup, container in tenant.children.items():
+        if limit := (container or tenant.pod).limits.cpu_millicores:
+            # cgroup v1 refuses a pod's quota below that of one of its containers.
+            texts |= spell(cgroup, {Knob.CPU_LIMIT: limit if cgroup.is_v2 else min(limit, share)})
+    return texts
+
+
+@dataclass(slots=True)
+class _Bursting:
+    tenant: Tenant
+    burst: PodBurst
+    quota: Quota
+    throttled: int | None = None
+    cpu_seconds: float | None = None
+
+
+class BurstQuotas:
+    """A quota is written only while it is raised, so one that an operator set by hand stays otherwise."""
+
+    def __init__(self) -> None:
+        self.texts: Texts = {}
+        self._containers: dict[Cgroup, _Bursting] = {}
+
+    def follow(self, tenants: Sequence[Tenant], policy: Burst) -> None:
+        known, self._containers = self._containers, {}
+        for tenant in tenants:
+            if scales_quota(burst := burst_of(tenant.pod, policy)):
+                for cgroup, container in tenant.children.items():
+                    if container and (limit := container.limits.cpu_millicores):
+                        last = known.get(cgroup)
+                        state = (
+                            last if last and last.quota.base == limit else _Bursting(tenant, burst, Quota(limit, limit))
+                        )
+                        state.tenant, state.burst = tenant, burst
+                        self._containers[cgroup] = state
+        self._spell()
+
+    def step(self, state: NodeState, seconds: float) -> None:
+        has_changed = False
+        for cgroup, each in self._containers.items():
+            # A lone container has the same quota as its pod, and either may be the one that runs out.
+            count = (throttled_periods(cgroup) or 0) + (throttled_periods(each.tenant.cgroup) or 0)
+            is_throttled, each.throttled = each.throttled is not None and count > each.throttled, count
+            before = each.quota.current
+            if is_throttled and before == each.quota.base and (cpu_limit_of(cgroup) or 2**31) > before:
+                continue  # someone has raised it already
+            each.quota.step(
+                each.burst, state, throttled=is_throttled, used=_used(cgroup, each, seconds), seconds=seconds
+            )
+            has_changed |= each.quota.current != before
+        if has_changed:
+            self._spell()
+
+    def _spell(self) -> None:
+        self.texts = {}
+        pods: dict[Cgroup, int] = {}
+        for cgroup, each in self._containers.items():
+            if raised := each.quota.current - each.quota.base:
+                self.texts |= spell(cgroup, {Knob.CPU_LIMIT: each.quota.current})
+                if limit := each.tenant.pod.limits.cpu_millicores:
+                    pods[each.tenant.cgroup] = pods.get(each.tenant.cgroup, limit) + raised
+        for cgroup, millicores in pods.items():
+            self.texts |= spell(cgroup, {Knob.CPU_LIMIT: millicores})
+
+
+def _used(cgroup: Cgroup, each: _Bursting, seconds: float) -> int:
+    """Read only where the time above the limit is bounded."""
+    if each.burst.cfs_quota_burst_period_seconds < 0:
+        return 0
+    before, each.cpu_seconds = each.cpu_seconds, cpu_seconds(cgroup)
+    return 0 if before is None or each.cpu_seconds is None else round(1000 * (each.cpu_seconds - before) / seconds)

@@ -1,0 +1,97 @@
+"""The metrics that are read off the guard when they are asked for. Their names and labels are VKE's."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client.metrics_core import Metric
+from prometheus_client.registry import Collector
+
+from slackwater.cgroups.knobs import Knob, file_of
+from slackwater.enforcer.guard import Guard
+from slackwater.model.pod import Pod
+from slackwater.model.resolver import Resolver
+
+_Samples = Mapping[Any, float]
+"""By the tuple of label values."""
+
+
+def _metric(name: str, meaning: str, labels: str, samples: _Samples, kind: str = "gauge") -> Metric:
+    """A counter whose name must not end in `_total` has to be of the kind `unknown`."""
+    metric = Metric(name, meaning, kind)
+    for values, value in samples.items():
+        metric.add_sample(name, dict(zip(labels.split(), values, strict=True)), value)
+    return metric
+
+
+class Scrape(Collector):
+    def __init__(self, node: str, policies: Resolver) -> None:
+        self.guard: Guard | None = None
+        self._node = node
+        self._policies = policies
+
+    def collect(self) -> Iterator[Metric]:
+        loads = {(self._node, "success"): self._policies.updates, (self._node, "failed"): self._policies.faults}
+        yield _metric("metaserver_update_config", "Loads of configuration.", "instance status", loads, "unknown")
+        if guard := self.guard:
+            able = {(name,): int(not why) for name, why in guard.capabilities.items()}
+            yield _metric("slackwater_enforcer_capability", "1 if the node can do it.", "name", able)
+            yield from self._pools(guard)
+            yield from self._idle(guard)
+            yield from self._indicators(guard)
+
+    def _pools(self, guard: Guard) -> Iterator[Metric]:
+        node, pools, policy = self._node, guard.pools, guard.assignment.policy
+        sizes = {(node, name): size for name, size in pools.sizes().items()} if pools else {}
+        yield _metric("cpu_advisor_pool_size", "The CPUs that each pool should have.", "instance name", sizes)
+        yield _metric(
+            "cpu_pool_size",
+            "The CPUs that each pool was given.",
+            "instance poolName",
+            sizes if policy.enforcing else {},
+        )
+        used: Counter[tuple[str, ...]] = Counter(dict.fromkeys(sizes, 0))
+        if use := guard.use:
+            for tenant in guard.tenants:
+                used[node, _pool_of(guard, tenant.pod)] += use.by_pod.get(tenant.pod.uid, 0)
+        cores = {key: millicores / 1000 for key, millicores in used.items()}
+        yield _metric("cpu_pool_usage_cores", "What each pool's pods use.", "instance pool_name", cores)
+        asked = sum(tenant.pod.size.cpu_millicores for tenant in guard.tenants if tenant.pod.is_batch) / 1000
+        yield _metric("cpu_reclaimed_requests_cores", "What the batch pods request.", "instance", {(node,): asked})
+
+    def _idle(self, guard: Guard) -> Iterator[Metric]:
+        node, policy = self._node, guard.assignment.policy
+        is_supported = guard.capabilities.get("cpu_idle", "unknown") is None
+        is_on = is_supported and policy.enforcing and policy.cpu_pools.overlap and policy.cpu_pools.idle
+        files = [file_of(tenant.cgroup, Knob.CPU_IDLE) for tenant in guard.tenants if tenant.pod.is_batch and is_on]
+        failed = sum(file in guard.writer.failures for file in files)
+        targets = {(node, "pod", "enabled"): len(files) - failed, (node, "pod", "failed"): failed}
+        yield _metric("cpu_idle_kernel_supported", "1 if the kernel has cpu.idle.", "node", {(node,): is_supported})
+        yield _metric("cpu_idle_enabled", "1 if batch pods get cpu.idle.", "node", {(node,): is_on})
+        yield _metric("cpu_idle_managed_targets", "Pods that get cpu.idle.", "node target_type state", targets)
+
+    def _indicators(self, guard: Guard) -> Iterator[Metric]:
+        wait, ratio = ((self._node, "share", name) for name in ("cpu_sched_wait", "cpu_usage_ratio"))
+        labels, wanted = "instance owner_pool_name indicator", guard.assignment.policy.cpu_pools
+        observed = {}
+        if (seen := guard.indicators()) and (vitals := guard.vitals()):
+            observed[ratio] = 1000 * seen.usage_cores / max(vitals.shared_pool, 1)
+            observed |= {} if seen.sched_wait_micros is None else {wait: seen.sched_wait_micros}
+        yield _metric("cpu_advisor_indicator_observed", "What the shared pool is sized by.", labels, observed)
+        targets = {wait: wanted.sched_wait_micros, ratio: wanted.usage_ratio}
+        yield _metric("cpu_advisor_indicator_target", "Above this, the shared pool grows.", labels, targets)
+
+        pods = {tenant.pod.uid: tenant.pod for tenant in guard.tenants}
+        waits = {
+            (self._node, _pool_of(guard, pods[uid]), pods[uid].namespace, pods[uid].name, container): each
+            for (uid, container), each in guard.waits.containers.items()
+            if uid in pods
+        }
+        labels = "node pool_name namespace pod container"
+        seconds, turns = {k: w.seconds for k, w in waits.items()}, {k: w.turns for k, w in waits.items()}
+        yield _metric("cpu_container_sched_wait_seconds", "Time spent waiting for a CPU.", labels, seconds, "unknown")
+        yield _metric("cpu_container_sched_run_timeslices", "Turns had on a CPU.", labels, turns, "unknown")
+
+
+def _pool_of(guard: Guard, pod: Pod) -> str:
+    return guard.pools.pool_of(pod) if guard.pools else "reclaim" if pod.is_batch else "share"

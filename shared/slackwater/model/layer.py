@@ -1,0 +1,35 @@
+"""A vendor's configuration, translated into fields of our policy."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from slackwater.model.node import Node
+from slackwater.model.schema import Json
+from slackwater.model.selectors import LabelSelector
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Layer:
+    """Of the layers in one group that hold for a node, the one of highest rank counts."""
+
+    group: str
+    spec: Json
+    rank: tuple[int, ...] = ()
+    selectors: tuple[LabelSelector, ...] = ()
+    node_names: frozenset[str] | None = None
+    expires: float = math.inf
+
+    def holds_for(self, node: Node, now: float) -> bool:
+        is_named = self.node_names is None or node.name in self.node_names
+        return is_named and now < self.expires and all(each.matches(node.labels) for each in self.selectors)
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    """Of one object, or of one key of a ConfigMap."""
+
+    layers: Sequence[Layer] = ()
+    ignored: Sequence[str] = ()
+    """The fields that are not acted on."""
+    fault: str | None = None

@@ -1,0 +1,1 @@
+"""The adapter for network namespaces and their queueing disciplines, through iproute2."""

@@ -1,0 +1,40 @@
+"""Our token bucket on a device. Its handle marks it as ours, and one that is not ours is never touched."""
+
+import json
+
+from slackwater.traffic.links import Device, TrafficError
+
+_HANDLE = "5157:"
+_KERNELS_DEFAULT = "0:"
+_BURST_SECONDS = 0.005
+_LEAST_BURST_BYTES = 16 * 1024
+_LONGEST_QUEUE = "25ms"
+
+
+async def limit(device: Device, bits_per_second: int) -> None:
+    """The kernel itself refuses to change a discipline under another handle, or to add one over another."""
+    burst = min(max(round(bits_per_second / 8 * _BURST_SECONDS), _LEAST_BURST_BYTES), 2**28)
+    bucket = ("tbf", "rate", f"{bits_per_second}bit", "burst", str(burst), "latency", _LONGEST_QUEUE)
+    try:
+        await _tc(device, "change", "root", "handle", _HANDLE, *bucket)
+    except TrafficError:
+        kind, handle = await _root(device)
+        if handle not in (_KERNELS_DEFAULT, _HANDLE):
+            raise TrafficError(
+                f"{device.name} has a {kind} queueing discipline that something else installed"
+            ) from None
+        await _tc(device, "add", "root", "handle", _HANDLE, *bucket)
+
+
+async def lift(device: Device) -> None:
+    if (await _root(device))[1] == _HANDLE:
+        await _tc(device, "del", "root", "handle", _HANDLE)
+
+
+async def _root(device: Device) -> tuple[str, str]:
+    found = json.loads(await device.netns.run("tc", "-json", "qdisc", "show", "dev", device.name) or "[]")
+    return next(((each["kind"], each["handle"]) for each in found if each.get("root")), ("", _KERNELS_DEFAULT))
+
+
+async def _tc(device: Device, verb: str, *arguments: str) -> None:
+    await device.netns.run("tc", "qdisc", verb, "dev", device.name, *arguments)

@@ -1,0 +1,82 @@
+"""Each of these runs other tests on a machine of its own: `make test-node`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from slackwater.sandbox.programs import find_programs
+from slackwater.sandbox.scratch_cgroups import scratch_cgroups
+from tests.helpers import REPOSITORY
+from tests.machines.debian import kernel_package, unpacked
+from tests.machines.guest import OUTER_SITE, qemu_command
+
+PYTEST = [
+    sys.executable,
+    "-m",
+    "pytest",
+    "-p",
+    "no:cacheprovider",
+    "-p",
+    "no:hypothesispytest",
+    "--tb=short",
+    "--color=no",
+]
+SELECTION = shlex.split(os.environ.get("INNER_ARGS", ""))
+
+
+@pytest.mark.timeout(1200)
+async def test_the_node_tests_on_cgroup_v2_with_smt_and_numa(servers, tmp_path):
+    assert shutil.which("qemu-system-x86_64"), "install QEMU: Debian's package is qemu-system-x86"
+    debian = await unpacked("guest", lambda: [kernel_package(), "busybox-static"])
+    environment = [
+        f"{OUTER_SITE}={servers.site.folder}",
+        "TMPDIR=/run",
+        "HOME=/run",
+        "PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+    ]
+    inner = shlex.join(["env", *environment, *PYTEST, "-v", "tests/node", *SELECTION])
+    command = qemu_command(debian, servers.site, tmp_path, f"cd {shlex.quote(str(REPOSITORY))} && {inner}")
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace"
+    ) as qemu:
+        lines = []
+        for line in qemu.stdout:
+            lines.append(line.strip())
+            sys.stdout.write(f"  guest| {line.rstrip()}\n")
+    assert "EXIT 0" in lines
+    assert not [line for line in lines if line.startswith("SKIPPED")]
+
+
+@pytest.mark.timeout(900)
+async def test_the_agents_beside_a_real_kubelet(tmp_path):
+    assert os.geteuid() == 0, "confining a kubelet takes root"
+    if Path("/sys/fs/cgroup/cgroup.controllers").exists():
+        pytest.skip("the kubelet is confined only on a machine with cgroup v1")
+    runtime = await unpacked("runtime", lambda: ["containerd", "runc", "containernetworking-plugins", "busybox-static"])
+    await find_programs()  # there is no network inside
+    inner = [
+        "env",
+        f"RUNTIME={runtime}",
+        *PYTEST,
+        "-s",
+        f"--basetemp={tmp_path / 'in'}",
+        str(REPOSITORY / "tests/kubelet"),
+    ]
+    command = ["unshare", "--user", "sh", str(Path(__file__).with_name("confine.sh")), *inner, *SELECTION]
+    with scratch_cgroups(tmp_path / "cgroups", every_hierarchy=True) as tree:
+        process = tree.spawn(tree.add_group("confined"), command, piped=True)
+        while os.readlink(f"/proc/{process.pid}/ns/user") == os.readlink("/proc/self/ns/user"):
+            time.sleep(0.01)
+        for name in ("uid_map", "gid_map"):
+            Path(f"/proc/{process.pid}/{name}").write_text("0 0 65536")
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+        for line in process.stdout:
+            sys.stdout.write(f"  confined| {line.decode(errors='replace')}")
+        assert process.wait() == 0

@@ -1,0 +1,265 @@
+"""The enforcer's effect on real cgroups, with no server."""
+
+import itertools
+import json
+import math
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from slackwater.cgroups.counters import throttled_periods
+from slackwater.cgroups.knobs import Knob
+from slackwater.enforcer.guard import Guard
+from slackwater.enforcer.host import Host
+from slackwater.enforcer.state import Assignment, State
+from slackwater.model.policy import Policy
+from slackwater.model.resources import MIB
+from slackwater.sandbox.scratch_node import set_knobs
+from tests.helpers import batch_pod, node, pod
+from tests.node.workloads import CORES, PROC, SPIN, cpus_allowed, hold, place, python, setting
+
+ROOMY = node(cores=1000)
+"""So large that what else runs on the test machine suppresses nothing."""
+WAIT = ["sleep", "infinity"]
+
+
+class Enforcer:
+    def __init__(self, tree, folder):
+        self._host = Host(tree.root, PROC, Path("/sys"), folder)
+        self._state = State(folder)
+        self._clock = itertools.count()
+        self.guard = None
+
+    def start(self, pods, *, reserve=0, **spec):
+        """As a new process would."""
+        self.guard = Guard(self._host, self._state, self._assignment(pods, spec), reserve)
+        self.guard.survey(thorough=True)
+        self.tick(2)
+        return self.guard
+
+    def change(self, pods, **spec):
+        self.guard.assignment = self._assignment(pods, spec)
+        self.guard.survey()
+
+    def tick(self, times, pause=0.05):
+        """Each counts as a second."""
+        for _ in range(times):
+            time.sleep(pause)
+            self.guard.tick(next(self._clock))
+
+    def _assignment(self, pods, spec):
+        return Assignment(
+            node=ROOMY, policy=Policy.model_validate({"mode": "enforce"} | spec), pods=[p.pod for p in pods]
+        )
+
+
+@pytest.fixture
+def enforcer(tree, tmp_path):
+    return Enforcer(tree, tmp_path)
+
+
+def snapshot(tree):
+    """Every setting that can be written. On v2, a cpuset with processes cannot be made empty again."""
+    skipped = (
+        "cgroup.",
+        "tasks",
+        "pressure",
+        "usage",
+        "failcnt",
+        "reset",
+        "peak",
+        "oom_control",
+        "cpuset.cpus",
+        "cpuset.mems",
+    )
+    found = {}
+    for folder, _, names in os.walk(tree.root, followlinks=True):
+        for path in (Path(folder, name) for name in names):
+            if path.stat().st_mode & 0o600 == 0o600 and not any(part in path.name for part in skipped):
+                found[path] = path.read_text()
+    return found
+
+
+def of_class(tree, qos, kind="burstable", **fields):
+    return place(tree, pod(qos, "1", labels={"slackwater.io/qos": qos}, **fields), kind)
+
+
+def needs_cpus(count):
+    if count > CORES:
+        pytest.skip(f"this takes {count} CPUs; `make test-node` has them")
+
+
+@pytest.mark.parametrize("driver", ["cgroupfs", "systemd"])
+def test_everything_is_put_back_and_a_pod_with_no_class_is_never_touched(tree, enforcer):
+    auto = {"koordinator.sh/cpuBurst": '{"policy": "auto"}', "koordinator.sh/memoryQOS": '{"policy": "auto"}'}
+    plain = place(tree, pod(cpu="1", limits={"cpu": "1"}), "burstable")
+    pods = [
+        plain,
+        place(tree, pod(cpu="1", memory="64Mi", limits={"cpu": "1"}, annotations=auto), "burstable"),
+        place(tree, batch_pod(memory="64Mi"), "besteffort"),
+        of_class(tree, "BE", limits={"cpu": "2"}),
+    ]
+    before = snapshot(tree)
+    enforcer.start(pods, mode="observe")
+    assert snapshot(tree) == before
+
+    guard = enforcer.start(pods)
+    changed = {path for path, text in snapshot(tree).items() if text != before[path]}
+    assert guard.writer.failures == {}
+    assert {each.pod.uid for each in pods if any(each.cgroup.path in str(path) for path in changed)} == {
+        each.pod.uid for each in pods[1:]
+    }
+    assert all("pod" in path.parent.name.replace("kubepods", "") for path in changed if path.name == "cpu.idle")
+
+    enforcer.start(pods, mode="observe")
+    assert snapshot(tree) == before
+
+
+def test_batch_is_capped_wherever_it_sits_in_the_tree(tree, enforcer):
+    pods = [of_class(tree, "BE", kind, limits={"cpu": "1"}) for kind in ("guaranteed", "burstable")]
+    pods.append(place(tree, batch_pod(), "besteffort"))
+    enforcer.start(pods, lending={"waterlinePercent": {"cpu": 0}})
+    assert [setting(each.cgroup, Knob.CPU_LIMIT) for each in pods] == [1000] * 3
+    enforcer.change(pods, lending={"waterlinePercent": {"cpu": 0}}, suppression={"enabled": False})
+    assert [setting(each.cgroup, Knob.CPU_LIMIT) for each in pods] == [100_000] * 3
+
+
+def test_a_cap_that_is_reset_comes_back_in_one_tick(tree, enforcer):
+    batch = place(tree, batch_pod(), "besteffort")
+    enforcer.start([batch])
+    tree.write(batch.cgroup, {"cpu.cfs_quota_us": "-1"}, {"cpu.max": "max"})
+    enforcer.tick(1)
+    assert setting(batch.cgroup, Knob.CPU_LIMIT) == 100_000
+
+
+def test_an_exclusive_pod_has_its_cpus_to_itself_until_that_is_switched_off(tree, enforcer):
+    needs_cpus(2)
+    pods = [of_class(tree, "LSE"), place(tree, pod(), "besteffort"), place(tree, batch_pod(), "besteffort")]
+    processes = [each.run(WAIT) for each in pods]
+    if enforcer.start(pods).pools.unmet:
+        pytest.skip("this takes two physical cores")
+    own, plain, batch = map(cpus_allowed, processes)
+    assert plain == batch == os.sched_getaffinity(0) - own
+    enforcer.change(pods, mode="observe")
+    assert [cpus_allowed(each) for each in processes] == [os.sched_getaffinity(0)] * 3
+    assert enforcer.guard.writer.failures == {}
+
+
+def test_cores_are_whole_and_on_one_numa_node_and_survive_a_restart(tree, enforcer):
+    needs_cpus(8)
+    bound = {"katalyst.kubewharf.io/memory_enhancement": '{"numa_binding": "true"}'}
+    first, second = (of_class(tree, "LSE", annotations=bound) for _ in range(2))
+    process = second.run(WAIT)
+    guard = enforcer.start([first, second])
+    own = cpus_allowed(process)
+    siblings = Path(f"/sys/devices/system/cpu/cpu{min(own)}/topology/thread_siblings_list").read_text()
+    assert len(own) == len(siblings.replace("-", ",").split(","))
+    [numa] = {cpu.numa for cpu in guard.pools.topology if cpu.id in own}
+    assert f"Mems_allowed_list:\t{numa}\n" in Path(f"/proc/{process.pid}/status").read_text()
+    enforcer.start([second])
+    assert cpus_allowed(process) == own
+
+
+def test_the_static_cpu_managers_cpusets_are_left_and_it_says_so(tree, enforcer, tmp_path):
+    (tmp_path / "cpu_manager_state").write_text(json.dumps({"policyName": "static"}))
+    pods = [of_class(tree, "LSE"), place(tree, batch_pod(), "besteffort")]
+    process = pods[0].run(WAIT)
+    guard = enforcer.start(pods, cpuPools={"overlap": False})
+    assert cpus_allowed(process) == os.sched_getaffinity(0)
+    assert "static CPU manager" in guard.capabilities["cpu_pools"]
+    assert guard.problem is None
+
+
+def test_a_throttled_container_is_given_more_until_the_node_is_busy(tree, enforcer):
+    bursty = place(
+        tree, pod(limits={"cpu": "50m"}, annotations={"alibabacloud.com/cpuBurst": '{"policy": "auto"}'}), "burstable"
+    )
+    guard = enforcer.start([bursty])
+    if not guard.capabilities["kernel_burst"]:
+        assert setting(bursty.container, Knob.CPU_BURST) == setting(bursty.cgroup, Knob.CPU_BURST) == 5000
+    bursty.run(SPIN)
+    for _ in range(100):
+        enforcer.tick(1, pause=0.15)
+        if setting(bursty.container, Knob.CPU_LIMIT) == 15_000:
+            break
+    assert setting(bursty.container, Knob.CPU_LIMIT) == setting(bursty.cgroup, Knob.CPU_LIMIT) == 15_000
+    enforcer.change([bursty], burst={"sharePoolThresholdPercent": 0})
+    enforcer.tick(6)
+    assert setting(bursty.container, Knob.CPU_LIMIT) == setting(bursty.cgroup, Knob.CPU_LIMIT) == 5000
+    assert guard.writer.failures == {}
+
+
+def test_a_quota_that_an_operator_raised_by_hand_is_left(tree, enforcer):
+    bursty = place(tree, pod(limits={"cpu": "10m"}), "burstable")
+    enforcer.start([bursty], burst={"policy": "cfsQuotaBurstOnly"})
+    for cgroup in (bursty.cgroup, bursty.container):
+        set_knobs(cgroup, {Knob.CPU_LIMIT: 100})
+    bursty.run(SPIN)
+    enforcer.tick(5, pause=0.25)
+    assert throttled_periods(bursty.container) + throttled_periods(bursty.cgroup) > 0
+    assert setting(bursty.container, Knob.CPU_LIMIT) == 10_000
+
+
+def test_memory_protection_is_summed_upward_or_reported_as_missing(tree, enforcer):
+    auto = {"koordinator.sh/memoryQOS": '{"policy": "auto"}'}
+    pods = [
+        place(tree, pod(memory="64Mi", annotations=auto), kind) for kind in ("guaranteed", "burstable", "burstable")
+    ]
+    guard = enforcer.start(pods)
+    if not tree.is_v2:
+        assert guard.faults() == {
+            each.pod.uid: {"the kernel offers no memory.min, which needs cgroup v2"} for each in pods
+        }
+        return
+    levels = (pods[1].container, pods[1].cgroup, tree.parent_of("burstable"), tree.kubepods)
+    assert [setting(cgroup, Knob.MEMORY_LOW) // MIB for cgroup in levels] == [64, 64, 128, 192]
+
+
+def test_auto_keeps_an_online_pods_page_cache_when_batch_fills_the_node(tree, enforcer):
+    if not tree.is_v2:
+        pytest.skip("memory.low takes cgroup v2")
+    set_knobs(tree.kubepods, {Knob.MEMORY_LIMIT: 128 * MIB})
+    read = "import tempfile, sys\nf = tempfile.TemporaryFile(dir='/var/tmp'); f.truncate({} << 20)\n"
+    read += "while f.read(1 << 20): pass\nprint(flush=True); sys.stdin.read()"
+    auto = {"koordinator.sh/memoryQOS": '{"policy": "auto"}'}
+    protected, plain = (place(tree, pod(memory="48Mi", annotations=each), "burstable") for each in (auto, {}))
+    batch = place(tree, batch_pod(millicores=8000), "besteffort")
+    enforcer.start([protected, plain, batch])
+    for each, mib in ((protected, 32), (plain, 32), (batch, 600)):
+        assert each.run(python(read.format(mib)), piped=True).stdout.readline()
+    held = [int(Path(each.cgroup.file("memory", "memory.current")).read_text()) for each in (protected, plain)]
+    assert held[0] > 32 * MIB > held[1]
+
+
+def test_a_pod_that_is_past_its_memory_limit_already_is_stopped_or_marked_for_eviction(tree, enforcer):
+    batch = place(tree, batch_pod(memory="32Mi"), "besteffort")
+    process = batch.run(hold(96), piped=True)
+    assert process.stdout.readline()
+    guard = enforcer.start([batch])
+    if tree.is_v2:
+        assert process.wait() == -9
+    else:
+        assert guard.vitals().over_their_limit == {batch.pod.uid}
+        assert "memory.limit_in_bytes is refused (Device or resource busy)" in guard.faults()[batch.pod.uid]
+
+
+def test_a_disk_limit_holds_direct_writes_back(tree, enforcer):
+    number = os.stat("/var/tmp").st_dev
+    disk = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
+    if not disk.exists():
+        pytest.skip("/var/tmp is not on a plain disk")
+    batch = place(tree, batch_pod(), "besteffort")
+    limits = [{"device": f"/dev/{disk.resolve().name}", "writeBps": "64Ki"}, {"device": "/dev/absent", "readIops": 5}]
+    guard = enforcer.start([batch], disks={"batch": limits})
+    assert guard.faults() == {batch.pod.uid: {"the node has no disk /dev/absent"}}
+
+    write = "import mmap, os\nf = os.open('/var/tmp', os.O_TMPFILE | os.O_WRONLY | os.O_DIRECT)\n"
+    write += "block = mmap.mmap(-1, 16384)\n"
+    process = batch.run(python(write + "for _ in range(1024): os.write(f, block)"))
+    time.sleep(3)
+    assert process.poll() is None  # 16 MiB at that rate take four minutes
+    enforcer.change([batch])
+    assert process.wait(60) == 0
+    assert (guard.writer.failures, setting(batch.cgroup, Knob.CPU_LIMIT) < math.inf) == ({}, True)

@@ -1,0 +1,108 @@
+"""Network limits, in namespaces of our own."""
+
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+
+from slackwater.enforcer.host import Host
+from slackwater.enforcer.shaper import Shaper
+from slackwater.enforcer.state import State
+from slackwater.model.isolation import Network
+from slackwater.sandbox.errors import SandboxError
+from slackwater.sandbox.scratch_network import OUTSIDE_ADDRESS, UPLINK, run_inside, scratch_network
+from tests.helpers import batch_pod, eventually, pod
+from tests.node.workloads import PROC, place, python
+
+WIRE = 8_000_000
+SHARING = Network(enabled=True, bandwidth=WIRE)
+LIMITED = {"koordinator.sh/networkQOS": '{"EgressLimit": "1M", "IngressLimit": "2M"}'}
+
+
+@pytest.fixture
+def network(tree):
+    try:
+        with scratch_network(WIRE) as network:
+            yield network
+    except SandboxError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def new_shaper(tree, network, tmp_path):
+    return lambda: Shaper(Host(tree.root, PROC, Path("/nonexistent"), tmp_path), State(tmp_path), network.node, None)
+
+
+@pytest.fixture
+def connected(tree, network):
+    def connected(given, kind="besteffort"):
+        placed = place(tree, given, kind)
+        placed.connect(network)
+        return placed
+
+    return connected
+
+
+async def step(shaper, pods, policy=SHARING, *, wanted=True):
+    await asyncio.sleep(0.2)
+    await shaper.step([each.pod for each in pods if wanted], {each.pod.uid: each.cgroup for each in pods}, policy)
+
+
+def queue(pid, device):
+    """Its kind, and its rate in bits per second."""
+    root = next(each for each in json.loads(run_inside(pid, f"tc -json qdisc show dev {device}")) if each.get("root"))
+    return root["kind"], 8 * root["options"].get("rate", 0)
+
+
+async def test_a_pods_own_limits_are_set_and_a_later_process_lifts_them(network, connected, new_shaper):
+    limited, free = connected(pod(annotations=LIMITED)), connected(pod())
+    await step(new_shaper(), [limited, free], Network())
+    assert (queue(limited.network_pid, "eth0"), queue(network.node, "veth1")) == (("tbf", 10**6), ("tbf", 2 * 10**6))
+    assert queue(free.network_pid, "eth0") == queue(network.node, "veth2") == ("noqueue", 0)
+    await step(new_shaper(), [limited, free], Network(), wanted=False)
+    assert queue(limited.network_pid, "eth0") == queue(network.node, "veth1") == ("noqueue", 0)
+
+
+async def test_a_queueing_discipline_of_something_else_is_never_replaced(network, connected, new_shaper):
+    batch, shaper = connected(batch_pod()), new_shaper()
+    run_inside(network.node, "tc qdisc add dev veth1 root handle 1: tbf rate 3mbit burst 32kb latency 1s")
+    await step(shaper, [batch])
+    assert "veth1 has a tbf queueing discipline that something else installed" in shaper.faults[batch.pod.uid][0]
+    assert queue(batch.network_pid, "eth0")[0] == "tbf"
+    await step(new_shaper(), [batch], Network(), wanted=False)
+    assert (queue(network.node, "veth1"), queue(network.node, UPLINK)) == (("tbf", 3 * 10**6), ("tbf", WIRE))
+    assert queue(batch.network_pid, "eth0")[0] == "noqueue"
+
+
+async def test_batch_gets_what_online_traffic_leaves(network, connected, new_shaper):
+    def send(bits_per_second):
+        return python(
+            "import socket, time\ns = socket.socket(type=socket.SOCK_DGRAM); start = time.time()\n"
+            f"for i in range(100_000):\n time.sleep(max(0, start + i * 9600 / {bits_per_second} - time.time()))\n"
+            f" s.sendto(bytes(1158), ('{OUTSIDE_ADDRESS}', 9))"
+        )
+
+    async def batch_rate_is_between(low, high):
+        await step(shaper, pods)
+        return low * WIRE < queue(batch.network_pid, "eth0")[1] < high * WIRE
+
+    online, batch = pods = connected(pod()), connected(batch_pod())
+    shaper = new_shaper()
+    batch.run(send(WIRE))
+    await eventually(lambda: batch_rate_is_between(0.8, 0.91))
+    sender = online.run(send(0.6 * WIRE))
+    await eventually(lambda: batch_rate_is_between(0.2, 0.4))
+    assert queue(online.network_pid, "eth0")[0] == "noqueue"
+    sender.kill()
+    await eventually(lambda: batch_rate_is_between(0.8, 0.91))
+
+
+async def test_what_cannot_be_limited_is_reported(tree, network, new_shaper):
+    batch, shaper = place(tree, batch_pod(annotations=LIMITED), "besteffort"), new_shaper()
+    batch.network_pid = network.node
+    process = batch.run(["sh", "-c", "echo; exec sleep infinity"], piped=True)
+    assert process.stdout.readline()
+    await step(shaper, [batch], Network(enabled=True))
+    assert "it uses the node's own network" in shaper.faults[batch.pod.uid][0]
+    assert "set network.bandwidth" in shaper.problem

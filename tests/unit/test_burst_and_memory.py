@@ -1,0 +1,89 @@
+import pytest
+
+from slackwater.cgroups.knobs import Knob
+from slackwater.enforcer.burst import Quota, burst_of, kernel_burst, node_state
+from slackwater.enforcer.limits import settings_of
+from slackwater.model.isolation import Burst, PodBurst
+from slackwater.model.policy import Policy
+from slackwater.model.resources import MIB
+from tests.helpers import batch_pod, node, pod, vectors
+
+AUTO = '{"policy": "auto"}'
+
+
+@pytest.mark.parametrize(
+    ("fields", "policy"),
+    [
+        ({}, "cpuBurstOnly"),
+        ({"namespace": "off"}, "none"),
+        ({"namespace": "off", "annotations": {"koordinator.sh/cpuBurst": AUTO}}, "auto"),
+        ({"annotations": {"alibabacloud.com/cpuBurst": '{"Policy": "cfsQuotaBurstOnly"}'}}, "cfsQuotaBurstOnly"),
+        ({"annotations": {"alibabacloud.com/cpuBurst": AUTO, "koordinator.sh/cpuBurst": '{"policy": "none"}'}}, "none"),
+        ({"annotations": {"katalyst.kubewharf.io/cpu_enhancement": '{"cpu_burst_policy": "closed"}'}}, "none"),
+        ({"annotations": {"koordinator.sh/cpuBurst": "{policy: auto}"}}, "cpuBurstOnly"),
+        ({"annotations": {"koordinator.sh/cpuBurst": AUTO}, "labels": {"slackwater.io/qos": "LSR"}}, "none"),
+    ],
+)
+def test_the_pod_outranks_its_namespace_which_outranks_the_node(fields, policy):
+    assert burst_of(pod(**fields), Burst(policy="cpuBurstOnly", namespaces={"off": "none"})).policy == policy
+
+
+def test_the_kernel_is_given_no_more_burst_than_the_quota():
+    settings = settings_of(pod(limits={"cpu": "2"}), node(), Policy(burst={"policy": "auto"}), None)
+    assert settings.pod == settings.containers["main"] == {Knob.CPU_BURST: 2000}
+
+
+@pytest.mark.parametrize("case", vectors("cpu_burst"))
+def test_burst_agrees_with_koordinator(case):
+    given, expected = case["input"], case["expected"]
+    if case["kind"] == "static_burst":
+        burst = PodBurst(policy=given["policy"], cpuBurstPercent=given["burst_percent"])
+        micros = [100 * kernel_burst(limit, burst) for limit in given["container_limits_millicores"]]
+        assert {"container_burst_us": micros, "pod_burst_us": sum(micros)} == expected
+    elif case["kind"] == "quota_step":
+        quota = Quota(given["limit_millicores"], given["current_quota_us"] // 100)
+        burst = PodBurst(policy="auto", cfsQuotaBurstPercent=given["ceiling_percent"])
+        quota.step(burst, given["node_state"], throttled=given["throttled"], used=0, seconds=1)
+        assert 100 * quota.current == expected["new_quota_us"]
+    elif case["kind"] == "node_state":
+        pods = [
+            pod(p["qos"], f"{p['request_millicores']}m", labels={"slackwater.io/qos": p["qos"]}) for p in given["pods"]
+        ]
+        used = {p["qos"]: p["usage_millicores"] for p in given["pods"]}
+        state = node_state(
+            1000 * given["node_cpus"], given["node_usage_millicores"], pods, used, given["threshold_percent"]
+        )
+        assert state == expected["node_state"]
+    else:
+        quota = Quota(1000, 1000, given["tokens_percent_seconds"])
+        burst = PodBurst(
+            cfsQuotaBurstPercent=given["ceiling_percent"], cfsQuotaBurstPeriodSeconds=given["period_seconds"]
+        )
+        quota.step(
+            burst, "idle", throttled=True, used=10 * given["usage_percent_of_limit"], seconds=given["elapsed_seconds"]
+        )
+        assert {"allowed": quota.current > 1000, "tokens_percent_seconds": quota.tokens} == expected
+
+
+def memory(key=None, text=None, **policy):
+    annotated = pod(memory="100Mi", limits={"memory": "200Mi"}, annotations={key: text} if key else {})
+    settings = settings_of(annotated, node(), Policy(memory=policy), None)
+    return {knob.value[2]: amount // MIB for knob, amount in settings.containers["main"].items()}
+
+
+def test_memory_settings():
+    shared = {"minLimitPercent": 50, "lowLimitPercent": 20, "throttlingPercent": 80}
+    assert memory() == {}
+    assert memory(shared=shared) == {"memory.min": 50, "memory.low": 50, "memory.high": 180}
+    assert memory("koordinator.sh/memoryQOS", '{"minLimitPercent": 0}', shared=shared) == {
+        "memory.low": 20,
+        "memory.high": 180,
+    }
+    assert memory("koordinator.sh/memoryQOS", '{"policy": "none", "minLimitPercent": 9}', shared=shared) == {}
+    assert memory("alibabacloud.com/memoryQOS", '{"policy": "auto", "throttlingPercent": 80}') == {"memory.high": 160}
+
+
+def test_auto_protects_an_online_pods_request_and_slows_a_batch_pod_before_its_limit():
+    assert memory("koordinator.sh/memoryQOS", AUTO) == memory(namespaces={"shop": "auto"}) == {"memory.low": 100}
+    batch = batch_pod(memory="100Mi", annotations={"koordinator.sh/memoryQOS": AUTO})
+    assert settings_of(batch, node(), Policy(), None).containers["main"][Knob.MEMORY_HIGH] == 95 * MIB

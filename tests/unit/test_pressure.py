@@ -1,0 +1,95 @@
+import dataclasses
+
+from slackwater.enforcer.pressure import Pressure, Rule, Vitals
+from slackwater.model.policy import Policy
+from tests.helpers import batch_pod, pod
+
+CALM = Vitals(10_000, 0, {}, 10_000, set(), 10_000, (0, 100), lambda _: 10)
+EVICTABLE = {"annotations": {"katalyst.kubewharf.io/evictable": "true"}}
+
+
+def run(pods, rules, seconds, pressure=None, start=0, **vitals):
+    """The demands at the last of that many seconds."""
+    pressure = pressure or Pressure()
+    for second in range(start, start + seconds + 1):
+        demands = pressure.step(pods, dataclasses.replace(CALM, **vitals), Policy(pressure=rules), second)
+    return demands
+
+
+def names(demand):
+    return [each.name for each, _ in demand.candidates]
+
+
+def test_cpu_pressure_takes_eight_samples_of_ten_and_batch_goes_first():
+    pods = [
+        pod("exclusive", labels={"slackwater.io/qos": "LSE"}),
+        pod("important", priority=9),
+        pod("small"),
+        pod("large"),
+        batch_pod("batch", priority=5000),
+        pod("daemon", owner="DaemonSet/d"),
+        pod("system", labels={"slackwater.io/qos": "SYSTEM"}),
+        pod("critical", priority=2_000_000_000),
+    ]
+    rules, hot = {"systemCpu": {"evictPercent": 80}}, {"used": 9000, "by_pod": {"large": 5000, "small": 10}}
+    assert run(pods, rules, 34, **hot) == []
+    [demand] = run(pods, rules, 35, **hot)
+    assert (demand.rule, demand.need) == (Rule.SYSTEM_CPU, 1000)
+    assert names(demand) == ["batch", "large", "small", "important", "exclusive"]
+    assert run(pods, {}, 100, **hot) == []
+
+
+def test_a_node_that_is_full_of_batch_is_not_under_pressure_unless_the_policy_says_so():
+    full = {"used": 9000, "by_pod": {"b": 8000}}
+    assert run([batch_pod()], {"systemCpu": {"evictPercent": 80}}, 60, **full) == []
+    assert run([batch_pod()], {"systemCpu": {"evictPercent": 80, "countBatch": True}}, 60, **full)
+
+
+def test_the_scope_limits_the_victims_and_a_cool_down_outlives_a_restart():
+    pods, rules = (
+        [pod("willing", **EVICTABLE), batch_pod()],
+        {"systemCpu": {"evictPercent": 80, "scope": "declaredEvictable"}},
+    )
+    assert run(pods, rules, 299, Pressure({"system-cpu-pressure-eviction-plugin": 0}), used=9000) == []
+    [demand] = run(pods, rules, 300, Pressure({"system-cpu-pressure-eviction-plugin": 0}), used=9000)
+    assert names(demand) == ["willing"]
+
+
+def test_a_taint_is_set_only_where_configured_and_is_lifted_again():
+    pressure, rules = Pressure(), {"sharedPool": {"taintPercent": 80, "evictPercent": 95}}
+    crowded = {"shared_pool": 4000, "shared_pods": {"p"}, "by_pod": {"p": 3600}}
+    assert run([pod()], rules, 50, pressure, **crowded) == []
+    assert pressure.taints == {"slackwater.io/shared-pool"}
+    run([pod()], rules, 15, pressure, start=51)
+    assert pressure.taints == set()
+    assert run([pod()], {"sharedPool": {"evictPercent": 80}}, 50, pressure, start=100, **crowded)
+    assert pressure.taints == set()
+
+
+def test_memory_over_the_waterline_evicts_batch_only_and_counts_what_is_leaving():
+    pods = [pod("online"), batch_pod("keep", priority=1), batch_pod("go")]
+    assert (
+        run(pods, {}, 0, memory=(95, 100)) == run(pods, {}, 9, memory=(89, 100)) == run(pods, {}, 9, memory=None) == []
+    )
+    [demand] = run(pods, {}, 1, memory=(95, 100))
+    assert (names(demand), demand.need) == (["go", "keep"], 7)
+    assert run([*pods[:2], dataclasses.replace(pods[2], terminating=True)], {}, 1, memory=(95, 100)) == []
+
+
+def test_each_pod_has_its_own_tolerance_of_suppression():
+    fussy = {"katalyst.kubewharf.io/cpu_enhancement": '{"suppression_tolerance_rate": "2" # twice\n}'}
+    pods = [batch_pod("large", 8000), batch_pod("usual", 3000), batch_pod("fussy", 1500, annotations=fussy)]
+    rules = {"suppressionRatio": {"enabled": True}}
+    assert run(pods, rules, 299, supply=2000) == []
+    assert names(run(pods, rules, 600, supply=2300)[0]) == ["large"]
+    assert names(run(pods[1:], rules, 300, supply=2000)[0]) == ["fussy"]
+
+
+def test_only_sustained_starvation_evicts():
+    pods, pressure = [batch_pod("a", 10_000), batch_pod("b", 10_000)], Pressure()
+    starved = {"supply": 2000, "by_pod": {"a": 500, "b": 1500}}
+    assert run(pods, {}, 700, supply=2000, by_pod={"a": 100}) == run(pods, {}, 599, pressure, **starved) == []
+    run(pods, {}, 0, pressure, start=600)
+    assert run(pods, {}, 599, pressure, start=601, **starved) == []
+    [demand] = run(pods, {}, 600, **starved)
+    assert (demand.rule, names(demand), demand.need) == (Rule.STARVATION, ["b", "a"], 6000)
