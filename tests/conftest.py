@@ -1,5 +1,7 @@
 import os
 import secrets
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -8,8 +10,8 @@ from hypothesis import HealthCheck, settings
 from slackwater.kube.client import open_kube
 from slackwater.kube.paths import POLICIES
 from slackwater.sandbox import manifests
-from slackwater.sandbox.install import apply, install_objects, service
-from slackwater.sandbox.processes import Program
+from slackwater.sandbox.install import apply, health_url, install_objects, service
+from slackwater.sandbox.network import answers
 from slackwater.sandbox.servers import open_servers
 from slackwater.sandbox.site import open_site
 from slackwater.store.database import open_database
@@ -45,9 +47,7 @@ async def kube(servers):
 async def namespace(kube):
     name = f"test-{secrets.token_hex(4)}"
     await apply(kube, manifests.namespace(name))
-    await apply(
-        kube, {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": name, "name": "default"}}
-    )
+    await apply(kube, manifests.service_account(name))
     return name
 
 
@@ -72,12 +72,11 @@ async def start(servers):
     """Starts a service as its own process. It must stop cleanly at the end."""
     started = set()
 
-    async def start(name, *, wait=True, **settings):
+    async def start(name, *, ready=True, **settings):
         program = service(servers, name, settings)
         started.add(name)
-        await servers.processes.start(
-            program if wait else Program(name, program.command, environment=program.environment)
-        )
+        is_alive = partial(answers, f"{health_url(servers, name)}/healthz")
+        await servers.processes.start(program if ready else replace(program, is_ready=is_alive))
 
     yield start
     statuses = {name: await servers.processes.stop(name) for name in started if name in servers.processes}

@@ -20,7 +20,7 @@ def quota_is(placed, micros):
 
 
 def rise_in_online_load(tree, online):
-    return [tree.spawn(online.container, SPIN) for _ in range(2 * CORES)]
+    return [tree.spawn(online.container, SPIN) for _ in range(CORES + 1)]
 
 
 async def test_batch_is_limited_and_then_capped_while_online_load_is_high(
@@ -64,7 +64,7 @@ async def test_restarted_with_every_server_down_it_still_protects(servers, tree,
 
     nowhere = f"127.0.0.1:{servers.site.port('unused')}"
     kubeconfig = servers.control_plane.write_kubeconfig("nowhere", {"token": "t"}, f"https://{nowhere}")
-    await start("enforcer", wait=False, **agent, kubeconfig=kubeconfig, nats_url=f"nats://{nowhere}")
+    await start("enforcer", ready=False, **agent, kubeconfig=kubeconfig, nats_url=f"nats://{nowhere}")
     rise_in_online_load(tree, online)
     await quota_is(batch, 1000)
 

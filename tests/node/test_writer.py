@@ -1,4 +1,5 @@
 import math
+import os
 
 import pytest
 
@@ -7,7 +8,7 @@ from slackwater.cgroups.writer import Writer
 from slackwater.model.resources import MIB
 from slackwater.sandbox.scratch_node import set_knobs
 from tests.helpers import batch_pod
-from tests.node.workloads import hold, place, setting
+from tests.node.workloads import cpus_allowed, hold, place, setting
 
 
 @pytest.fixture
@@ -80,6 +81,14 @@ def test_a_value_that_something_else_changes_is_set_again_and_that_change_is_wha
     assert writer.apply(wanted, wanted) == wanted
     writer.apply({}, [])
     assert setting(placed.cgroup, Knob.CPU_LIMIT) == 90_000
+
+
+def test_a_cpuset_that_was_still_empty_comes_back_as_its_parents(placed, kept):
+    process = placed.run(hold(1), piped=True)
+    assert process.stdout.readline()
+    Writer({}, kept.append).apply(spell(placed.container, {Knob.CPUS: {min(os.sched_getaffinity(0))}}))
+    Writer(dict.fromkeys(kept[-1], ""), kept.append).apply({})
+    assert (cpus_allowed(process), kept[-1]) == (os.sched_getaffinity(0), {})
 
 
 def test_a_quota_follows_the_cgroups_own_period(tree, placed, writer):

@@ -41,7 +41,7 @@ async def test_reports_sent_while_the_database_is_down_are_all_stored(servers, d
 
 async def test_the_scheduler_binds_online_pods_with_nats_down(servers, kube, namespace, start):
     await kube.create(NODES, manifests.node(namespace, Amounts(4000, GIB)))
-    await start("scheduler", wait=False, nats_url=f"nats://127.0.0.1:{servers.site.port('unused')}")
+    await start("scheduler", ready=False, nats_url=f"nats://127.0.0.1:{servers.site.port('unused')}")
     on_our_node = {"schedulerName": "slackwater", "nodeSelector": {"kubernetes.io/hostname": namespace}}
     for name in "ab":
         await kube.create(path_of(PODS, namespace), pod_manifest(name, requests={"cpu": "3"}, **on_our_node))

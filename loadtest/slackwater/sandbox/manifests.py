@@ -43,6 +43,11 @@ def namespace(name: str) -> Json:
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
 
 
+def service_account(in_namespace: str) -> Json:
+    """No pod can be made without it, and the controller manager takes a moment to make it."""
+    return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": in_namespace, "name": "default"}}
+
+
 def node_capacity(size: Amounts) -> Json:
     return quantities(size) | {"pods": str(MOST_PODS_ON_A_NODE), "ephemeral-storage": "100Gi"}
 

@@ -23,9 +23,7 @@ async def seed_cluster(kube: Kube, trace: Trace) -> None:
     """No scheduler may be running, because each replica is bound to the node that the trace gives it."""
     for name in (manifests.ONLINE_NAMESPACE, manifests.BATCH_NAMESPACE):
         await apply(kube, manifests.namespace(name))
-        await apply(
-            kube, {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": name, "name": "default"}}
-        )
+        await apply(kube, manifests.service_account(name))
     for name, size in trace.nodes.items():
         if not await kube.find(path_of(NODES, name=object_name(name))):
             await kube.create(NODES, manifests.node(object_name(name), size))

@@ -7,15 +7,17 @@ from pathlib import Path
 
 import click
 
-from slackwater.model.errors import InputError
+from slackwater.cli.failures import needing_the_demo_extra, reporting_failures
 from slackwater.model.usage import REPORT_INTERVAL_SECONDS
 from slackwater.runtime.process import until_signalled
 
+with needing_the_demo_extra():
+    from slackwater.cli.display import audience_for
+    from slackwater.sandbox.demo import run_demo
+    from slackwater.sandbox.site import open_site
+    from slackwater.sandbox.story import Choices
+
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
-
-
-class _BadInputError(click.ClickException):
-    exit_code = 2
 
 
 @click.command("demo")
@@ -49,25 +51,9 @@ def command(
     output: str,
 ) -> None:
     """Run a real control plane, NATS, PostgreSQL and every service on this machine, with simulated nodes."""
-    try:
-        from slackwater.cli.display import audience_for
-        from slackwater.sandbox.demo import run_demo
-        from slackwater.sandbox.errors import SandboxError
-        from slackwater.sandbox.site import open_site
-        from slackwater.sandbox.story import Choices
-    except ModuleNotFoundError as error:
-        raise click.ClickException(
-            f"{error.name} is missing: install Slackwater again, with the extra [demo]"
-        ) from error
-
     choices = Choices(trace=trace, jobs=jobs, nodes=nodes)
-    try:
-        with contextlib.ExitStack() as stack:
-            folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slackwater-")))
-            site = stack.enter_context(open_site(folder))
-            audience = stack.enter_context(audience_for(output))
-            asyncio.run(until_signalled(run_demo(site, choices, audience, seconds, report_interval)))
-    except InputError as error:
-        raise _BadInputError(str(error)) from error
-    except SandboxError as error:
-        raise click.ClickException(str(error)) from error
+    with reporting_failures(), contextlib.ExitStack() as stack:
+        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slackwater-")))
+        site = stack.enter_context(open_site(folder))
+        audience = stack.enter_context(audience_for(output))
+        asyncio.run(until_signalled(run_demo(site, choices, audience, seconds, report_interval)))

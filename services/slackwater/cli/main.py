@@ -8,6 +8,7 @@ from slackwater.cli.lazy import LazyGroup
 
 _COMMANDS = {
     "demo": "Run the whole loop on this machine, with simulated nodes.",
+    "bench": "Measure the node agents against their targets.",
     "run": "Run one service.",
 }
 

@@ -4,7 +4,7 @@ import errno
 import math
 import os
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 
 from slackwater.cgroups.counters import memory_bytes, node_memory_bytes
 from slackwater.cgroups.hardware import read_topology, usable_cpus
@@ -74,9 +74,9 @@ class Guard:
         ]
         self._batch = [tenant for tenant in self.tenants if tenant.pod.is_batch]
         self._allocate()
-        self.plan.update(self.kubepods.top, self.tenants, Inputs(node, policy, self.pools, self.capabilities))
+        changed = self.plan.update(self.kubepods.top, self.tenants, Inputs(node, policy, self.pools, self.capabilities))
         self._burst_quotas.follow(self.tenants, policy.burst)
-        self._write(thorough=thorough)
+        self._write(thorough=thorough, changed=changed)
 
     def tick(self, now: float) -> Decision | None:
         if self.kubepods is None:
@@ -171,7 +171,7 @@ class Guard:
             self.survey()
         metrics.note_advice(self.assignment.node.name, time.monotonic() - started)
 
-    def _write(self, *, thorough: bool) -> None:
+    def _write(self, *, thorough: bool, changed: Sequence[str] = ()) -> None:
         if self._suppression.cap is None:
             return
         policy, started = self.assignment.policy, time.monotonic()
@@ -179,7 +179,7 @@ class Guard:
         caps = self._batch_quotas.texts(self._batch, {**shares, **dict.fromkeys(self.held_back, LEAST_MILLICORES)})
         wanted = self.plan.texts | self._burst_quotas.texts | caps if policy.enforcing else {}
         # The caps are read back at every tick, because systemd and the kubelet reset them now and then.
-        watched = self._batch_quotas.pod_files if policy.enforcing else ()
+        watched = [*self._batch_quotas.pod_files, *changed] if policy.enforcing else ()
         written = self.writer.apply(wanted, None if thorough else watched)
         metrics.note_writes(
             self.assignment.node.name, written, self.writer.failures, time.monotonic() - started, thorough

@@ -46,7 +46,8 @@ class Plan:
     def faults(self) -> Mapping[str, set[str]]:
         return {uid: part.faults for uid, part in self._parts.items() if part.faults}
 
-    def update(self, top: Cgroup, tenants: Sequence[Tenant], inputs: Inputs) -> None:
+    def update(self, top: Cgroup, tenants: Sequence[Tenant], inputs: Inputs) -> list[str]:
+        """Returns the files of the pods that changed: the runtime may have overwritten what we set before it."""
         known = self._parts if inputs == self._inputs else {}
         self._inputs = inputs
         self._parts = {
@@ -58,6 +59,7 @@ class Plan:
         self.texts = {file: text for part in self._parts.values() for file, text in part.texts.items()}
         if not inputs.capabilities["memory_qos"]:
             self.texts |= self._protection_above_pods(top)
+        return [file for uid, part in self._parts.items() if part is not known.get(uid) for file in part.texts]
 
     def _part(self, tenant: Tenant, inputs: Inputs) -> _Part:
         pod, lacks = tenant.pod, inputs.capabilities

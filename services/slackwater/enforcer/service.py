@@ -2,6 +2,7 @@
 
 import logging
 import time
+from http import HTTPStatus
 
 from slackwater.bus.client import Bus
 from slackwater.cgroups.tree import Kubepods, NoKubepodsError
@@ -16,6 +17,7 @@ from slackwater.kube.taints import set_our_taints
 from slackwater.model.enforcement import EnforcerStatus
 from slackwater.model.isolation import Network
 from slackwater.runtime.health import Health
+from slackwater.runtime.process import FailureError
 from slackwater.runtime.tasks import run_together
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ async def _restore(settings: Settings, state: State, shaper: Shaper) -> None:
         async with open_kube(settings.kubeconfig) as kube:
             await set_our_taints(kube, settings.node_name, frozenset())
     except KubeError as error:
-        faults.append(f"the node's taints: {error}")
+        faults += [] if error.status == HTTPStatus.NOT_FOUND else [f"the node's taints: {error}"]
     if faults:
-        raise RuntimeError(f"could not restore {'; '.join(faults)}")
+        raise FailureError(f"could not restore {'; '.join(faults)}")
     log.info("everything is as it was")

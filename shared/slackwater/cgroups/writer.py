@@ -115,8 +115,9 @@ def _put(file: str, text: str) -> None:
     try:
         os.write(descriptor, f"{text}\n".encode())
     except OSError as error:
-        # On v2 a cpuset starts empty, for "as the parent", but cannot be emptied again while it has processes.
-        parents = read_text(f"{os.path.dirname(file)}/../{os.path.basename(file)}.effective")
+        # A cpuset starts empty, but cannot be emptied again while it has processes. The parent's is the nearest.
+        above = f"{os.path.dirname(file)}/../{os.path.basename(file)}"
+        parents = read_text(f"{above}.effective") or read_text(above)
         if text or error.errno != errno.ENOSPC or not parents:
             raise
         text = parents.strip()

@@ -20,6 +20,10 @@ log = logging.getLogger(__name__)
 S = TypeVar("S", bound=ServiceSettings)
 
 
+class FailureError(Exception):
+    """The message says all there is to say, so no traceback is logged."""
+
+
 def run_service(name: str, settings: S, serve: Callable[[S, Health], Awaitable[None]]) -> int:
     """Returns the exit status: 0 when told to stop, 2 for bad input, 1 for any other failure."""
 
@@ -32,9 +36,9 @@ def run_service(name: str, settings: S, serve: Callable[[S, Health], Awaitable[N
     log_as_json(name, settings.log_level)
     try:
         asyncio.run(until_signalled(main()))
-    except InputError as error:
+    except (InputError, FailureError) as error:
         log.error("%s", error)
-        return 2
+        return 2 if isinstance(error, InputError) else 1
     except Exception:
         log.exception("failed")
         return 1

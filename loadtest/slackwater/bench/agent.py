@@ -1,0 +1,62 @@
+"""`slackwater bench agent`: what the collector and the enforcer cost on a full node."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from slackwater.bench import workloads
+from slackwater.bench.figures import Figure
+from slackwater.bench.rig import open_rig
+from slackwater.cgroups.files import parse_fields, read_text
+from slackwater.model.resources import BATCH_CPU, BATCH_MEMORY, GIB
+from slackwater.sandbox.install import health_url
+from slackwater.sandbox.network import answers
+
+_AGENTS = ("collector", "enforcer")
+_ONLINE_PODS, _BATCH_PODS, _THREADS = 80, 30, 10
+_WARM_UP_SECONDS, _SCRAPE_SECONDS, _SCRAPES = 15, 30, 2
+
+
+async def run(progress: Callable[[str], None]) -> list[Figure]:
+    """Every online pod may burst, the batch pods request more than there is, and both agents are scraped."""
+    async with open_rig(64 * GIB) as rig:
+        progress(f"Starting {_ONLINE_PODS + _BATCH_PODS} pods of {_THREADS} threads")
+        await rig.set_policy({"burst": {"policy": "auto"}})
+        online = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "500m", "memory": "128Mi"}}
+        batch = {"limits": {BATCH_CPU: "500", BATCH_MEMORY: "128Mi"}}
+        for resources in [online] * _ONLINE_PODS + [batch] * _BATCH_PODS:
+            (await rig.add_pod(resources)).run([sys.executable, "-IS", workloads.__file__, "idle", str(_THREADS)])
+        for name in reversed(_AGENTS):
+            await rig.start(name)
+        await asyncio.sleep(_WARM_UP_SECONDS)
+
+        progress(f"Measuring for {_SCRAPES * _SCRAPE_SECONDS} s")
+        pids = {name: rig.servers.processes.pid_of(name) for name in _AGENTS}
+        started, before = time.monotonic(), {name: _cpu_seconds(pid) for name, pid in pids.items()}
+        for _ in range(_SCRAPES):
+            for name in _AGENTS:
+                await answers(f"{health_url(rig.servers, name)}/metrics")
+            await asyncio.sleep(_SCRAPE_SECONDS)
+        cpu = {
+            name: 100 * (_cpu_seconds(pid) - before[name]) / (time.monotonic() - started) for name, pid in pids.items()
+        }
+        memory = {name: (parse_fields(_status(pid), "VmHWM:")[0] or 0) / 1024 for name, pid in pids.items()}
+    return [
+        *(Figure.of(f"{name} CPU", cpu[name], "% of a core") for name in _AGENTS),
+        Figure.of("CPU of both", sum(cpu.values()), "% of a core", at_most=2),
+        *(Figure.of(f"{name} peak resident memory", memory[name], "MiB") for name in _AGENTS),
+        Figure.of("peak resident memory of both", sum(memory.values()), "MiB", at_most=150),
+    ]
+
+
+def _cpu_seconds(pid: int) -> float:
+    """With that of the processes that it has started."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def _status(pid: int) -> str:
+    return (read_text(f"/proc/{pid}/status") or "").replace("\t", " ")

@@ -1,0 +1,105 @@
+"""`slackwater bench interference`: what a real server feels of its batch neighbours."""
+
+import asyncio
+import os
+import random
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from slackwater.bench.cases import CASES, NODE_MEMORY_BYTES, Case
+from slackwater.bench.figures import Figure
+from slackwater.bench.rig import CORES, Rig, open_rig
+from slackwater.bench.trial import SPIN, Arm, Trial, run_trial
+from slackwater.cgroups.knobs import cpu_limit_of
+from slackwater.model.resources import BATCH_CPU, MIB
+
+_TRIAL_SECONDS = 8
+_DATA_BYTES = 64 * MIB
+_UNANSWERED_MILLISECONDS = 1000
+_STEPS = 8
+_STEP_TIMEOUT_SECONDS = 30
+LOAD_STEP = "load-step"
+
+
+async def run(progress: Callable[[str], None], names: Sequence[str], rounds: int) -> list[Figure]:
+    """In each round the three arms get the same requests, in a different order, so that drift hits them alike."""
+    figures: list[Figure] = []
+    async with open_rig(NODE_MEMORY_BYTES) as rig:
+        data_file = rig.servers.site.folder / "data"
+        with data_file.open("wb") as file:
+            file.write(random.randbytes(_DATA_BYTES))
+            os.fsync(file)
+        for case in (case for case in CASES if not names or case.name in names):
+            trials: defaultdict[Arm, list[Trial]] = defaultdict(list)
+            for number in range(rounds):
+                for arm in [*Arm, *Arm][number % 3 :][:3]:
+                    trials[arm].append(await run_trial(rig, case, arm, number, _TRIAL_SECONDS, data_file))
+                    progress(f"{case.name}, round {number + 1} of {rounds}, {arm}: p99 {_p99(trials[arm][-1:]):.2f} ms")
+            figures += _figures(case, trials)
+        if not names or LOAD_STEP in names:
+            progress("Timing load steps")
+            delays = await _cut_delays(rig)
+            figures.append(Figure.of(f"{LOAD_STEP}: median time until batch is cut", statistics.median(delays), "s"))
+            figures.append(Figure.of(f"{LOAD_STEP}: longest time until batch is cut", max(delays), "s", at_most=1))
+    return figures
+
+
+def _p99(trials: Sequence[Trial]) -> float:
+    """Over all their requests. One that was never answered counts as the time that we waited for it."""
+    return float(
+        np.quantile(np.minimum([each for trial in trials for each in trial.latencies], _UNANSWERED_MILLISECONDS), 0.99)
+    )
+
+
+def _figures(case: Case, trials: Mapping[Arm, Sequence[Trial]]) -> Iterator[Figure]:
+    p99 = {arm: _p99(trials[arm]) for arm in Arm}
+    yield from (Figure.of(f"{case.name}: p99, {arm}", p99[arm], "ms") for arm in Arm)
+    if case.batch is None:
+        yield Figure.of(
+            f"{case.name}: p99 cut by burst", 100 * (1 - p99[Arm.SLACKWATER] / p99[Arm.STOCK]), "%", at_least=40
+        )
+        return
+    for arm in (Arm.STOCK, Arm.SLACKWATER):
+        has_target = arm is Arm.SLACKWATER
+        share = 100 * statistics.mean(trial.batch_share or 0 for trial in trials[arm])
+        kills = sum(trial.online_oom_kills for trial in trials[arm])
+        yield Figure.of(
+            f"{case.name}: p99 over alone, {arm}", p99[arm] / p99[Arm.ALONE], "x", at_most=1.1 if has_target else None
+        )
+        yield Figure.of(f"{case.name}: batch's share of idle, {arm}", share, "%", at_least=80 if has_target else None)
+        if case.batch == "memory":
+            yield Figure.of(f"{case.name}: online OOM kills, {arm}", kills, "kills", at_most=0 if has_target else None)
+
+
+async def _cut_delays(rig: Rig) -> list[float]:
+    """Online load jumps by half of the node. Batch is cut once its quota is what that leaves, to 5% of the node."""
+    online = await rig.add_pod({"requests": {"cpu": str(CORES)}})
+    batch = await rig.add_pod({"limits": {BATCH_CPU: str(1000 * CORES)}})
+    await rig.set_policy({})
+    await rig.start("enforcer")
+    for _ in range(CORES):
+        batch.run(SPIN)
+    spinners = -(-CORES // 2)
+
+    async def until(holds: Callable[[int], bool]) -> float:
+        started = time.monotonic()
+        while (
+            not holds(cpu_limit_of(batch.cgroup) or 1000 * CORES) and time.monotonic() < started + _STEP_TIMEOUT_SECONDS
+        ):
+            await asyncio.sleep(0.01)
+        return time.monotonic() - started
+
+    delays = []
+    for _ in range(_STEPS):
+        await until(lambda millicores: millicores > 750 * CORES)
+        await asyncio.sleep(random.random())  # so that steps fall anywhere between two ticks
+        load = [online.run(SPIN) for _ in range(spinners)]
+        delays.append(await until(lambda millicores: millicores <= 950 * CORES - 1000 * spinners))
+        for process in load:
+            process.kill()
+    await rig.clear()
+    return delays
