@@ -126,6 +126,16 @@ def test_batch_is_capped_wherever_it_sits_in_the_tree(tree, enforcer):
     assert [setting(each.cgroup, Knob.CPU_LIMIT) for each in pods] == [100_000] * 3
 
 
+def test_suppression_by_cpuset_narrows_batch_only(tree, enforcer):
+    pods = [of_class(tree, "LS"), place(tree, batch_pod(), "besteffort")]
+    processes = [each.run(WAIT) for each in pods]
+    enforcer.start(pods, lending={"waterlinePercent": {"cpu": 0}}, suppression={"method": "cpuset"})
+    assert [len(cpus_allowed(each)) for each in processes] == [CORES, 1]
+    enforcer.change(pods, suppression={"method": "cpuset"})
+    enforcer.tick(2)
+    assert len(cpus_allowed(processes[1])) == CORES
+
+
 def test_a_cap_that_is_reset_comes_back_in_one_tick(tree, enforcer):
     batch = place(tree, batch_pod(), "besteffort")
     enforcer.start([batch])

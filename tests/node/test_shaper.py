@@ -2,16 +2,19 @@
 
 import asyncio
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
+from slackwater.bench import workloads
 from slackwater.enforcer.host import Host
 from slackwater.enforcer.shaper import Shaper
 from slackwater.enforcer.state import State
 from slackwater.model.isolation import Network
 from slackwater.sandbox.errors import SandboxError
-from slackwater.sandbox.scratch_network import OUTSIDE_ADDRESS, UPLINK, run_inside, scratch_network
+from slackwater.sandbox.scratch_network import OUTSIDE_ADDRESS, UPLINK, inside, run_inside, scratch_network
+from slackwater.traffic.links import Netns
 from tests.helpers import batch_pod, eventually, pod
 from tests.node.workloads import PROC, place, python
 
@@ -106,3 +109,28 @@ async def test_what_cannot_be_limited_is_reported(tree, network, new_shaper):
     await step(shaper, [batch], Network(enabled=True))
     assert "it uses the node's own network" in shaper.faults[batch.pod.uid][0]
     assert "set network.bandwidth" in shaper.problem
+
+
+async def test_a_sharp_cut_does_not_stall_a_connection(network, connected, new_shaper, tree):
+    """Large packets are waiting in the queue when the rate falls."""
+    batch, shaper = connected(batch_pod()), new_shaper()
+    program = [sys.executable, "-IS", workloads.__file__]
+    assert tree.spawn(
+        tree.add_group("outside"), [*inside(network.outside), *program, "sink", OUTSIDE_ADDRESS], piped=True
+    ).stdout.readline()
+    run_inside(network.node, f"tc qdisc del dev {UPLINK} root")
+    batch.run([*program, "send", OUTSIDE_ADDRESS])
+    link = Netns.of(PROC, batch.network_pid)
+
+    async def sends(bits, ceiling):
+        async def has_sent():
+            await step(shaper, [batch], Network(enabled=True, bandwidth="1G", egress={"batchCeiling": ceiling}))
+            return link.bits("eth0")["egress"] > goal
+
+        await step(shaper, [batch], Network(enabled=True, bandwidth="1G", egress={"batchCeiling": ceiling}))
+        goal = link.bits("eth0")["egress"] + bits
+        await eventually(has_sent, 30)
+
+    for _ in range(2):
+        await sends(20_000_000, "150M")
+        await sends(2_000_000, "4M")

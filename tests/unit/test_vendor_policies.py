@@ -37,14 +37,14 @@ def resolving(translations, now=0):
 
 
 def test_thresholds_have_the_vendors_defaults_under_the_native_policy():
-    strategy = {"clusterStrategy": {"enable": True, "cpuSuppressPolicy": "cpuset"}}
+    strategy = {"clusterStrategy": {"enable": True, "cpuSuppressPolicy": "cpuset", "cpuEvictThresholdPercent": 80}}
     resolver, reports = resolving(slo_config(config_map(resource_threshold_config=strategy), is_ack=True))
     policy = resolver.for_node(node())
     assert (policy.mode, policy.lending.waterline_percent.model_dump()) == ("observe", {"cpu": 65, "memory": 70})
-    assert not policy.pressure.starvation.enabled
+    assert (policy.pressure.starvation.enabled, policy.suppression.method) == (False, "cpuset")
     assert reports == [
         "resource-threshold-config of ConfigMap kube-system/ack-slo-config: "
-        "not acted on: clusterStrategy.cpuSuppressPolicy"
+        "not acted on: clusterStrategy.cpuEvictThresholdPercent"
     ]
     resolver.put("native", {"lending": {"waterlinePercent": {"cpu": 80}}})
     assert resolver.for_node(node()).lending.waterline_percent.model_dump() == {"cpu": 80, "memory": 70}

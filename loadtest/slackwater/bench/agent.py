@@ -10,25 +10,29 @@ from pathlib import Path
 from slackwater.bench import workloads
 from slackwater.bench.figures import Figure
 from slackwater.bench.rig import open_rig
+from slackwater.bench.trial import SPIN
 from slackwater.cgroups.files import parse_fields, read_text
 from slackwater.model.resources import BATCH_CPU, BATCH_MEMORY, GIB
 from slackwater.sandbox.install import health_url
 from slackwater.sandbox.network import answers
 
 _AGENTS = ("collector", "enforcer")
-_ONLINE_PODS, _BATCH_PODS, _THREADS = 80, 30, 10
+_ONLINE_PODS, _BATCH_PODS, _BUSY_BATCH_PODS, _THREADS = 80, 30, 5, 10
 _WARM_UP_SECONDS, _SCRAPE_SECONDS, _SCRAPES = 15, 30, 2
 
 
 async def run(progress: Callable[[str], None]) -> list[Figure]:
-    """Every online pod may burst, the batch pods request more than there is, and both agents are scraped."""
+    """Every online pod may burst, the busy batch pods want more than there is, and both agents are scraped."""
     async with open_rig(64 * GIB) as rig:
         progress(f"Starting {_ONLINE_PODS + _BATCH_PODS} pods of {_THREADS} threads")
         await rig.set_policy({"burst": {"policy": "auto"}})
         online = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": "500m", "memory": "128Mi"}}
         batch = {"limits": {BATCH_CPU: "500", BATCH_MEMORY: "128Mi"}}
-        for resources in [online] * _ONLINE_PODS + [batch] * _BATCH_PODS:
-            (await rig.add_pod(resources)).run([sys.executable, "-IS", workloads.__file__, "idle", str(_THREADS)])
+        pods = [await rig.add_pod(resources) for resources in [online] * _ONLINE_PODS + [batch] * _BATCH_PODS]
+        for pod in pods:
+            pod.run([sys.executable, "-IS", workloads.__file__, "idle", str(_THREADS)])
+        for pod in pods[-_BUSY_BATCH_PODS:]:
+            pod.run(SPIN)
         for name in reversed(_AGENTS):
             await rig.start(name)
         await asyncio.sleep(_WARM_UP_SECONDS)

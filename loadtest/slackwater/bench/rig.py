@@ -65,7 +65,7 @@ class Rig:
 
 @contextlib.asynccontextmanager
 async def open_rig(memory_bytes: int) -> AsyncIterator[Rig]:
-    """The node has the machine's CPUs, and that much memory for pods. Its folder is on a disk, which /tmp may not be."""
+    """The node has the machine's CPUs, and that much memory. Its folder is on a disk, which /tmp may not be."""
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slackwater-", dir="/var/tmp")))
         tree = stack.enter_context(scratch_cgroups(folder / "cgroups"))

@@ -53,6 +53,7 @@ class Guard:
         self._reserved_cpus = reserved_cpus
         self._pinning = state.load_pinning()
         self._topology: list[Cpu] = []
+        self._allocated_batch_cpus: int | None = None
         self._batch: list[Tenant] = []
         self._batch_use: Mapping[str, int] = {}
         self._suppression = Suppression()
@@ -99,6 +100,8 @@ class Guard:
         is_starting = self._suppression.cap is None
         self._batch_use = use.by_pod if use else {}
         decision = self._suppression.step(node, [each.pod for each in self._batch], _load(use, now), policy, now)
+        if self._batch_cpus() != self._allocated_batch_cpus:
+            self.survey()
         self._write(thorough=is_starting)
         return decision
 
@@ -153,12 +156,20 @@ class Guard:
         if (ids := usable_cpus(self.kubepods.top)) != {cpu.id for cpu in self._topology}:
             self._topology = read_topology(ids, self._host.sys)
 
+    def _batch_cpus(self) -> int | None:
+        """The whole CPUs that the cap amounts to, where batch is suppressed by cpuset."""
+        rule, cap = self.assignment.policy.suppression, self._suppression.cap
+        return max(cap // 1000, 1) if rule.enabled and rule.method == "cpuset" and cap is not None else None
+
     def _allocate(self) -> None:
+        self._allocated_batch_cpus = self._batch_cpus()
         if self.capabilities["cpu_pools"] or not self._topology:
             self.pools = None
             return
         size = None if self.assignment.policy.cpu_pools.overlap else self.shared_size.cpus
-        self.pools = allocate(self._topology, self.assignment.pods, self._pinning, self._reserved_cpus, size)
+        self.pools = allocate(
+            self._topology, self.assignment.pods, self._pinning, self._reserved_cpus, size, self._allocated_batch_cpus
+        )
         if self.pools.pinning != self._pinning:
             self._pinning = self.pools.pinning
             self._state.save_pinning(self._pinning)
@@ -176,8 +187,8 @@ class Guard:
             return
         policy, started = self.assignment.policy, time.monotonic()
         shares = self._suppression.shares([each.pod for each in self._batch], self._batch_use, policy)
-        caps = self._batch_quotas.texts(self._batch, {**shares, **dict.fromkeys(self.held_back, LEAST_MILLICORES)})
-        wanted = self.plan.texts | self._burst_quotas.texts | caps if policy.enforcing else {}
+        self._batch_quotas.follow(self._batch, {**shares, **dict.fromkeys(self.held_back, LEAST_MILLICORES)})
+        wanted = self.plan.texts | self._burst_quotas.texts | self._batch_quotas.texts if policy.enforcing else {}
         # The caps are read back at every tick, because systemd and the kubelet reset them now and then.
         watched = [*self._batch_quotas.pod_files, *changed] if policy.enforcing else ()
         written = self.writer.apply(wanted, None if thorough else watched)

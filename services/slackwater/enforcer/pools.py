@@ -65,7 +65,12 @@ class Pools:
 
 
 def allocate(
-    topology: Sequence[Cpu], pods: Sequence[Pod], earlier: Pinning, reserve: int, shared_size: int | None
+    topology: Sequence[Cpu],
+    pods: Sequence[Pod],
+    earlier: Pinning,
+    reserve: int,
+    shared_size: int | None,
+    batch_cpus: int | None = None,
 ) -> Pools:
     """`shared_size` is None where the shared and the reclaimed pool overlap. The shared pool always keeps a core."""
     in_order = sorted(topology, key=lambda cpu: (cpu.numa, cpu.core, cpu.id))
@@ -82,6 +87,8 @@ def allocate(
         shared -= reclaimed
     else:  # the cores of an LSR pod are closed to other online pods only
         reclaimed = reclaimed.union(*(own[pod.uid] for pod in pods if pod.qos is QoS.LSR and pod.uid in own))
+    if batch_cpus is not None:
+        reclaimed = pick_cpus([cpu for cpu in topology if cpu.id in reclaimed], batch_cpus)
     numa = _bind(pods, own, topology, [cpu for cpu in rest if cpu.id in shared], earlier)
     return Pools(topology, reserved, shared, reclaimed, len(rest), Pinning(cpus=own, numa=numa), unmet)
 

@@ -14,9 +14,10 @@ from slackwater.model.isolation import Burst, PodBurst
 class BatchQuotas:
     def __init__(self) -> None:
         self.pod_files: list[str] = []
+        self.texts: Texts = {}
         self._spelled: dict[str, tuple[Tenant, int, Texts]] = {}
 
-    def texts(self, tenants: Sequence[Tenant], shares: Mapping[str, int]) -> Texts:
+    def follow(self, tenants: Sequence[Tenant], shares: Mapping[str, int]) -> None:
         known, self._spelled = self._spelled, {}
         for tenant in tenants:
             if share := shares.get(tenant.pod.uid):
@@ -25,8 +26,9 @@ class BatchQuotas:
                 self._spelled[tenant.pod.uid] = (
                     last if last and is_same else (tenant, share, _batch_texts(tenant, share))
                 )
-        self.pod_files = [next(iter(texts)) for _, _, texts in self._spelled.values()]
-        return {file: text for _, _, texts in self._spelled.values() for file, text in texts.items()}
+        if self._spelled != known:
+            self.pod_files = [next(iter(texts)) for _, _, texts in self._spelled.values()]
+            self.texts = {file: text for _, _, texts in self._spelled.values() for file, text in texts.items()}
 
 
 def _batch_texts(tenant: Tenant, share: int) -> Texts:

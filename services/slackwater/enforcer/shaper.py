@@ -42,6 +42,7 @@ class _Link:
     used: Mapping[Side, float] = field(default_factory=dict)
     applied: dict[Side, tuple[int, float]] = field(default_factory=dict)
     """Each rate with when it was set."""
+    peaks: dict[Side, int] = field(default_factory=dict)
 
 
 class Shaper:
@@ -59,6 +60,7 @@ class Shaper:
         self._uplink: _Meter | None = None
         self._totals: dict[Side, int] = {}
         self._shares: dict[Side, Mapping[str, int]] = {}
+        self._bandwidth = 0
         self._time = time.monotonic()
 
     async def step(self, pods: Sequence[Pod], cgroups: Mapping[str, Cgroup], policy: Network) -> None:
@@ -85,6 +87,7 @@ class Shaper:
         rates = {side: {uid: own for uid, pod in pods.items() if (own := _own_limit(pod, side))} for side in SIDES}
         seconds, self._time = time.monotonic() - self._time, time.monotonic()
         bandwidth, on_link = self._measure_uplink(policy)
+        self._bandwidth = 0 if on_link is None else bandwidth
         if on_link is None:
             return rates
         batch = {uid: self._links[uid].used if uid in self._links else {} for uid, pod in pods.items() if pod.is_batch}
@@ -132,7 +135,9 @@ class Shaper:
         link = self._links[uid]
         for side in SIDES:
             try:
-                await _set_rate(link, side, rates.get(side))
+                # A share of the link may rise to all of it; a pod's own limit stays.
+                is_shared = self._bandwidth and uid in self._shares.get(side, {})
+                await _set_rate(link, side, rates.get(side), self._bandwidth if is_shared else rates.get(side, 0))
             except TrafficError as error:
                 self.faults[uid] = (f"its {side} cannot be limited: {error}", time.monotonic())
 
@@ -156,11 +161,11 @@ def _own_limit(pod: Pod, side: Side) -> int:
     return given and max(given, 8000)
 
 
-async def _set_rate(link: _Link, side: Side, rate: int | None) -> None:
+async def _set_rate(link: _Link, side: Side, rate: int | None, peak: int) -> None:
+    if side in link.applied and (rate is None or peak != link.peaks.get(side)):
+        await lift(link.queues[side])
+        del link.applied[side]
     if rate is None:
-        if side in link.applied:
-            await lift(link.queues[side])
-            del link.applied[side]
         return
     if side not in link.queues:
         raise TrafficError("its device is not one end of a veth pair")
@@ -168,5 +173,5 @@ async def _set_rate(link: _Link, side: Side, rate: int | None) -> None:
     # Each change starts a process, so a pod that is far below both rates keeps the old one for now.
     matters = link.used.get(side, 0) > min(rate, applied) / 2 and abs(rate - applied) > _IGNORED_CHANGE * applied
     if matters or time.monotonic() - when > _RECHECK_SECONDS:
-        await limit(link.queues[side], rate)
-        link.applied[side] = (rate, time.monotonic())
+        await limit(link.queues[side], rate, peak)
+        link.applied[side], link.peaks[side] = (rate, time.monotonic()), peak

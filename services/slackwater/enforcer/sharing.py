@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _HEADROOM = 1.5
-_SATISFIED_BELOW = 0.6
-_IGNORED_CHANGE = 0.1
+_IDLE_BELOW = 0.6
+_IGNORED_CHANGE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,21 +18,18 @@ class Claim:
 
 def share_out(total: int, claims: Mapping[str, Claim], last: Mapping[str, int], least: int) -> dict[str, int]:
     """By weight. What one leaves, because of its limit or because it is idle, goes to the others."""
-    wishes = {}
-    for key, claim in claims.items():
-        is_satisfied = claim.used is not None and key in last and claim.used < _SATISFIED_BELOW * last[key]
-        wishes[key] = min(claim.limit, _HEADROOM * (claim.used or 0) + 5 * least) if is_satisfied else claim.limit
+    idle = {key for key, c in claims.items() if c.used is not None and c.used < _IDLE_BELOW * last.get(key, 0)}
+    wishes = {
+        key: min(claim.limit, _HEADROOM * (claim.used or 0) + 5 * least) if key in idle else claim.limit
+        for key, claim in claims.items()
+    }
     first = _fill(total, claims, wishes)
     rest = _fill(total - sum(first.values()), claims, {key: claims[key].limit - first[key] for key in claims})
     shares = {key: max(first[key] + rest[key], least) for key in claims}
-    # Each write of a CPU quota refills it, so a division that is nearly the same is not worth making.
-    is_alike = shares.keys() == last.keys() and sum(shares.values()) >= sum(last.values()) >= 0.99 * sum(
-        shares.values()
-    )
-    if is_alike and all(
-        abs(shares[k] - last[k]) <= _IGNORED_CHANGE * last[k] <= _IGNORED_CHANGE * claims[k].limit for k in last
-    ):
-        return dict(last)
+    # A write costs time and refills a CPU quota, so a pod that is far from its share keeps one that is nearly right.
+    for key in idle:
+        if abs(shares[key] - last[key]) <= _IGNORED_CHANGE * last[key] and last[key] <= claims[key].limit:
+            shares[key] = last[key]
     return shares
 
 

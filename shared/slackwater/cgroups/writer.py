@@ -33,7 +33,8 @@ class Writer:
         if recheck is None:
             files = wanted.keys() | self._replaced.keys() | self._wanted.keys()
         else:
-            files = {file for file, _ in wanted.items() ^ self._wanted.items()}.union(recheck)
+            changed = () if wanted == self._wanted else wanted.items() ^ self._wanted.items()
+            files = {file for file, _ in changed}.union(recheck)
         self._wanted = wanted
         files.update([_weight_beside(file) for file in files if knob_of(file) is Knob.CPU_IDLE])
 

@@ -69,8 +69,7 @@ def _thresholds(fields: Fields) -> Json:
         fields.take_all()
         off = {"enabled": False}
         return {"suppression": off, "pressure": {"starvation": off, "memory": off}}
-    if fields.peek("cpuSuppressPolicy") == "cfsQuota":  # we always suppress by quota
-        fields.take("cpuSuppressPolicy")
+    method = fields.take("cpuSuppressPolicy", "cfsQuota")
     memory = fields.number("memoryEvictThresholdPercent", 70)
     starvation = fields.pick(
         cpuEvictBESatisfactionLowerPercent="lowerPercent", cpuEvictBESatisfactionUpperPercent="upperPercent"
@@ -82,7 +81,8 @@ def _thresholds(fields: Fields) -> Json:
     }
     return {
         "lending": {"waterlinePercent": {"cpu": fields.take("cpuSuppressThresholdPercent", 65), "memory": memory}},
-        "suppression": fields.pick(cpuSuppressMinPercent="minPercent"),
+        "suppression": fields.pick(cpuSuppressMinPercent="minPercent")
+        | {"method": "quota" if method == "cfsQuota" else method},
         "pressure": {
             "starvation": starvation,
             "memory": {"releasePercent": memory - fields.number("memoryEvictLowerPercent", memory - 2)},

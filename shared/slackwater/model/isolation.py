@@ -22,6 +22,7 @@ class CpuPools(Section):
 
 class Suppress(Section):
     enabled: Flag = True
+    method: Literal["quota", "cpuset"] = "quota"
     min_percent: Percent = 0
 
 

@@ -6,14 +6,18 @@ from slackwater.traffic.links import Device, TrafficError
 
 _HANDLE = "5157:"
 _KERNELS_DEFAULT = "0:"
-_BURST_SECONDS = 0.005
+_BURST_SECONDS = 0.002
 _LEAST_BURST_BYTES = 16 * 1024
 _LONGEST_QUEUE = "25ms"
 
 
-async def limit(device: Device, bits_per_second: int) -> None:
-    """The kernel itself refuses to change a discipline under another handle, or to add one over another."""
-    burst = min(max(round(bits_per_second / 8 * _BURST_SECONDS), _LEAST_BURST_BYTES), 2**28)
+async def limit(device: Device, bits_per_second: int, peak: int) -> None:
+    """The kernel itself refuses to change a discipline under another handle, or to add one over another.
+
+    `peak` is the highest rate that will be asked for, and sizes the bucket. Call `lift` before lowering it: a queued
+    packet that is larger than the new bucket would block the queue for good.
+    """
+    burst = min(max(round(peak / 8 * _BURST_SECONDS), _LEAST_BURST_BYTES), 2**28)
     bucket = ("tbf", "rate", f"{bits_per_second}bit", "burst", str(burst), "latency", _LONGEST_QUEUE)
     try:
         await _tc(device, "change", "root", "handle", _HANDLE, *bucket)
