@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.4
 """A step in load shows whole in the second tick after it at the latest, and that must be within a second."""
 _PRESSURE_SECONDS = 1
-_THOROUGH_SECONDS = 10
+_THOROUGH_SECONDS = 30
 
 
 class Agent:
@@ -93,9 +93,12 @@ class Agent:
                 self.guard.held_back = self._evictor.blocked
 
     async def _shape(self) -> None:
+        last = None
         async for _ in every(TICK_SECONDS):
             assignment = self.guard.assignment
-            if not self.guard.capabilities.get("network_limits"):
+            is_at_rest = assignment is last and not assignment.policy.network.enabled and self._shaper.is_idle()
+            if not (is_at_rest or self.guard.capabilities.get("network_limits")):
+                last = assignment
                 pods, policy = (
                     (assignment.pods, assignment.policy.network) if assignment.policy.enforcing else ([], Network())
                 )

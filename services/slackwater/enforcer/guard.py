@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence, Set
 
 from slackwater.cgroups.counters import memory_bytes, node_memory_bytes
+from slackwater.cgroups.files import OpenFiles
 from slackwater.cgroups.hardware import read_topology, usable_cpus
 from slackwater.cgroups.knobs import Knob, knob_of
 from slackwater.cgroups.tree import Cgroup, Kubepods, NoKubepodsError
@@ -57,8 +58,9 @@ class Guard:
         self._batch: list[Tenant] = []
         self._batch_use: Mapping[str, int] = {}
         self._suppression = Suppression()
-        self._batch_quotas, self._burst_quotas = BatchQuotas(), BurstQuotas()
-        self._fast, self._slow = CpuMeter(host.proc), CpuMeter(host.proc)
+        self._files = OpenFiles()
+        self._batch_quotas, self._burst_quotas = BatchQuotas(), BurstQuotas(self._files.read)
+        self._fast, self._slow = CpuMeter(host.proc, self._files.read), CpuMeter(host.proc)
         self._sampled = self._burst_stepped = -math.inf
 
     def survey(self, *, thorough: bool = False) -> None:
@@ -146,6 +148,7 @@ class Guard:
         return faults
 
     def _probe(self) -> None:
+        self._files.close()
         try:
             self.kubepods = Kubepods.find(self._host.cgroup_root)
         except NoKubepodsError as error:

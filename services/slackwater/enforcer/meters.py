@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from slackwater.cgroups.counters import cpu_seconds, node_cpu_seconds, thread_waits
+from slackwater.cgroups.files import Read, read_text
 from slackwater.cgroups.tree import Cgroup
 from slackwater.enforcer.host import Tenant
 
@@ -22,7 +23,8 @@ class CpuUse:
 
 
 class CpuMeter:
-    def __init__(self, proc: Path) -> None:
+    def __init__(self, proc: Path, read: Read = read_text) -> None:
+        self._read = read
         self._proc = proc
         self._totals: Mapping[str, float | None] = {}
         self._time = 0.0
@@ -34,8 +36,8 @@ class CpuMeter:
     def read(self, top: Cgroup, tenants: Sequence[Tenant]) -> CpuUse | None:
         """None if the node's use is unknown."""
         before, since, self._time = self._totals, self._time, time.monotonic()
-        self._totals = {_NODE: node_cpu_seconds(self._proc), _ALL_PODS: cpu_seconds(top)} | {
-            tenant.pod.uid: cpu_seconds(tenant.cgroup) for tenant in tenants
+        self._totals = {_NODE: node_cpu_seconds(self._proc), _ALL_PODS: cpu_seconds(top, self._read)} | {
+            tenant.pod.uid: cpu_seconds(tenant.cgroup, self._read) for tenant in tenants
         }
         used = {
             key: round(1000 * max(total - earlier, 0) / (self._time - since))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from slackwater.cgroups.counters import cpu_seconds, throttled_periods
+from slackwater.cgroups.files import Read
 from slackwater.cgroups.knobs import Knob, Texts, cpu_limit_of, spell
 from slackwater.cgroups.tree import Cgroup
 from slackwater.enforcer.burst import NodeState, Quota, burst_of, scales_quota
@@ -53,8 +54,9 @@ class _Bursting:
 class BurstQuotas:
     """A quota is written only while it is raised, so one that an operator set by hand stays otherwise."""
 
-    def __init__(self) -> None:
+    def __init__(self, read: Read) -> None:
         self.texts: Texts = {}
+        self._read = read
         self._containers: dict[Cgroup, _Bursting] = {}
 
     def follow(self, tenants: Sequence[Tenant], policy: Burst) -> None:
@@ -75,9 +77,11 @@ class BurstQuotas:
         has_changed = False
         for cgroup, each in self._containers.items():
             # A lone container has the same quota as its pod, and either may be the one that runs out.
-            count = (throttled_periods(cgroup) or 0) + (throttled_periods(each.tenant.cgroup) or 0)
+            count = sum(throttled_periods(level, self._read) or 0 for level in (cgroup, each.tenant.cgroup))
             is_throttled, each.throttled = each.throttled is not None and count > each.throttled, count
             before = each.quota.current
+            if not is_throttled and before == each.quota.base and each.burst.cfs_quota_burst_period_seconds < 0:
+                continue
             if is_throttled and before == each.quota.base and (cpu_limit_of(cgroup) or 2**31) > before:
                 continue  # someone has raised it already
             each.quota.step(

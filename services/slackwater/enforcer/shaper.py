@@ -56,6 +56,7 @@ class Shaper:
         self._node_pid = node_pid
         self._device = device
         self._shaped = state.load_shaped()
+        self._wanted: Mapping[str, Pod] = {}
         self._links: dict[str, _Link] = {}
         self._uplink: _Meter | None = None
         self._totals: dict[Side, int] = {}
@@ -63,9 +64,13 @@ class Shaper:
         self._bandwidth = 0
         self._time = time.monotonic()
 
+    def is_idle(self) -> bool:
+        """Whether the last step found no pod that has a limit or should have one."""
+        return not (self._shaped or self._wanted)
+
     async def step(self, pods: Sequence[Pod], cgroups: Mapping[str, Cgroup], policy: Network) -> None:
         """With no pods, it lifts every limit."""
-        wanted = {
+        self._wanted = wanted = {
             pod.cgroup_uid: pod
             for pod in pods
             if (pod.is_batch and policy.enabled) or pod.tuning.egress_limit or pod.tuning.ingress_limit

@@ -48,8 +48,10 @@ class Suppression:
     def step(self, node: Node, batch: Sequence[Pod], load: Load | None, policy: Policy, now: float) -> Decision | None:
         """Returns a decision if there is something new to tell."""
         room = room_for_batch(node, load, policy)
-        self.cap = next_cap(self.cap, room, node.capacity.get(CPU, 0), max(now - self._time, 0))
-        self._time = now
+        seconds = max(now - self._time, 0)
+        # Rising at every tick would only follow the noise, and have every quota written twice as often.
+        if self.cap is None or room < self.cap or not 0 < seconds < 1:
+            self.cap, self._time = next_cap(self.cap, room, node.capacity.get(CPU, 0), seconds), now
         asked = sum(pod.size.cpu_millicores for pod in batch)
         held_to = self.cap if self.cap < asked and policy.suppression.enabled else None
         if not self._is_news(held_to, policy.enforcing, now):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from slackwater.cgroups.files import parse_count, parse_fields, parse_stall_seconds, read_text
+from slackwater.cgroups.files import Read, parse_count, parse_fields, parse_stall_seconds, read_text
 from slackwater.cgroups.tree import Cgroup
 
 _PRESSURES = ("cpu", "memory", "io")
@@ -30,11 +30,11 @@ class Counters:
     """All threads, over those that were read."""
 
 
-def cpu_seconds(cgroup: Cgroup) -> float | None:
+def cpu_seconds(cgroup: Cgroup, read: Read = read_text) -> float | None:
     if cgroup.is_v2:
-        [micros] = parse_fields(read_text(cgroup.file("cpu", "cpu.stat")), "usage_usec")
+        [micros] = parse_fields(read(cgroup.file("cpu", "cpu.stat")), "usage_usec")
         return None if micros is None else micros / 1e6
-    nanos = parse_count(read_text(cgroup.file("cpuacct", "cpuacct.usage")))
+    nanos = parse_count(read(cgroup.file("cpuacct", "cpuacct.usage")))
     return None if nanos is None else nanos / 1e9
 
 
@@ -44,8 +44,8 @@ def memory_bytes(cgroup: Cgroup) -> int | None:
     return None if None in parts else sum(part or 0 for part in parts)
 
 
-def throttled_periods(cgroup: Cgroup) -> int | None:
-    return parse_fields(read_text(cgroup.file("cpu", "cpu.stat")), "nr_throttled")[0]
+def throttled_periods(cgroup: Cgroup, read: Read = read_text) -> int | None:
+    return parse_fields(read(cgroup.file("cpu", "cpu.stat")), "nr_throttled")[0]
 
 
 def threads_of(cgroup: Cgroup) -> list[int]:
