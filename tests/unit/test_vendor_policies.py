@@ -160,6 +160,10 @@ def test_an_invalid_annotation_is_left_out_and_named():
     assert tuning.faults[1] == "x of annotation koordinator.sh/networkQOS is not acted on"
 
 
+def test_the_largest_annotation_of_open_quotes_is_refused():
+    assert "is not JSON" in tuning_of({"koordinator.sh/cpuBurst": '"' + '\\"' * 128_000}).faults[0]
+
+
 WORDS = [
     "clusterStrategy",
     "nodeStrategies",

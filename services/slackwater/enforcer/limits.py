@@ -10,7 +10,7 @@ from slackwater.enforcer.pools import Pools
 from slackwater.model.node import Node
 from slackwater.model.pod import Pod
 from slackwater.model.policy import Policy
-from slackwater.model.resources import MEMORY
+from slackwater.model.resources import BATCH_MEMORY, MEMORY
 
 _Settings = dict[Knob, int | Set[int]]
 
@@ -56,7 +56,9 @@ def _add_batch_limits(
     if policy.cpu_pools.overlap and policy.cpu_pools.idle:
         own[Knob.CPU_IDLE] = 1
     if pod.limits.memory_bytes:
-        own[Knob.MEMORY_LIMIT] = unnamed[Knob.MEMORY_LIMIT] = pod.limits.memory_bytes
+        own[Knob.MEMORY_LIMIT] = pod.limits.memory_bytes
+        if pod.requests.get(BATCH_MEMORY):  # otherwise the runtime sets each container's own, which may be lower
+            unnamed[Knob.MEMORY_LIMIT] = pod.limits.memory_bytes
     for container in pod.containers:
         containers[container.name][Knob.CPU_WEIGHT] = container.requests.cpu_millicores
         if container.limits.memory_bytes:

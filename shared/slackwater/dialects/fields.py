@@ -11,8 +11,8 @@ from slackwater.model.layer import Layer, Translation
 from slackwater.model.policy import NodeOverride
 from slackwater.model.schema import Json
 
-# VKE's own samples have comments inside the JSON text.
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|#[^\n]*')
+# VKE's own samples have comments inside the JSON text. A string need not close, which keeps the search linear.
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*"?)|#[^\n]*')
 
 
 class Fields:
