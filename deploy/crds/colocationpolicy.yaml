@@ -176,7 +176,7 @@ spec:
                         type: object
                         required: [device]
                         properties:
-                          device: {type: string, pattern: "^/dev/[A-Za-z0-9][A-Za-z0-9_:-]*$"}
+                          device: {type: string, pattern: "^/dev/[A-Za-z0-9][A-Za-z0-9_:/-]*$"}
                           readBps: *quantity
                           writeBps: *quantity
                           readIops: &iops {type: integer, minimum: 0, maximum: 2147483647}

@@ -121,9 +121,45 @@ def test_batch_is_capped_wherever_it_sits_in_the_tree(tree, enforcer):
     pods = [of_class(tree, "BE", kind, limits={"cpu": "1"}) for kind in ("guaranteed", "burstable")]
     pods.append(place(tree, batch_pod(), "besteffort"))
     enforcer.start(pods, lending={"waterlinePercent": {"cpu": 0}})
-    assert [setting(each.cgroup, Knob.CPU_LIMIT) for each in pods] == [1000] * 3
+    assert [min(setting(level, Knob.CPU_LIMIT) for level in (each.cgroup, each.container)) for each in pods] == [
+        1000
+    ] * 3
     enforcer.change(pods, lending={"waterlinePercent": {"cpu": 0}}, suppression={"enabled": False})
-    assert [setting(each.cgroup, Knob.CPU_LIMIT) for each in pods] == [100_000] * 3
+    assert [min(setting(level, Knob.CPU_LIMIT) for level in (each.cgroup, each.container)) for each in pods] == [
+        100_000
+    ] * 3
+
+
+def test_a_suppressed_pod_can_still_start_a_container_with_its_ordinary_limit(tree, enforcer):
+    batch = of_class(tree, "BE", limits={"cpu": "2"})
+    enforcer.start([batch], lending={"waterlinePercent": {"cpu": 0}})
+    restarted = tree.add_container(batch.cgroup, "ab" * 32)
+    set_knobs(restarted, {Knob.CPU_LIMIT: 2000})
+    enforcer.change([batch], lending={"waterlinePercent": {"cpu": 0}})
+    assert min(setting(level, Knob.CPU_LIMIT) for level in (batch.cgroup, restarted)) == 1000
+
+
+def test_a_batch_pod_that_is_deleted_by_force_keeps_its_limits_while_it_runs(tree, enforcer):
+    batch = place(tree, batch_pod(memory="64Mi"), "besteffort")
+    assert batch.run(hold(1), piped=True).stdout.readline()
+    enforcer.start([batch])
+    enforcer.change([])
+    assert (setting(batch.cgroup, Knob.CPU_LIMIT), setting(batch.cgroup, Knob.MEMORY_LIMIT)) == (100_000, 64 * MIB)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_quota_that_is_changed_in_the_middle_of_a_burst_stays(tree, enforcer, restarts):
+    bursty, policy = place(tree, pod(limits={"cpu": "20m"}), "burstable"), {"policy": "cfsQuotaBurstOnly"}
+    enforcer.start([bursty], burst=policy)
+    bursty.run(SPIN)
+    while setting(bursty.container, Knob.CPU_LIMIT) == 2000:
+        enforcer.tick(1, pause=0.15)
+    for cgroup in (bursty.cgroup, bursty.container):
+        set_knobs(cgroup, {Knob.CPU_LIMIT: 100})
+    if restarts:
+        enforcer.start([bursty], burst=policy)
+    enforcer.tick(3, pause=0.15)
+    assert setting(bursty.container, Knob.CPU_LIMIT) == setting(bursty.cgroup, Knob.CPU_LIMIT) == 10_000
 
 
 def test_suppression_by_cpuset_narrows_batch_only(tree, enforcer):

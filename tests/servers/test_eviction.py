@@ -1,17 +1,22 @@
 import dataclasses
+import itertools
 
 import pytest
 
+from slackwater.bus.client import Bus
+from slackwater.bus.decisions import Decisions
+from slackwater.enforcer.evictor import Evictor
+from slackwater.enforcer.pressure import Vitals
 from slackwater.eviction.gate import evict, evict_to_move
 from slackwater.eviction.ledger import Ledger
 from slackwater.eviction.rules import MoveUnderWay
-from slackwater.kube.client import KubeError, path_of
+from slackwater.kube.client import KubeError, open_kube, path_of
 from slackwater.kube.paths import PODS
 from slackwater.kube.pods import parse_pod
-from slackwater.model.pod import Workload
-from slackwater.model.policy import Moves
+from slackwater.model.pod import QoS, Workload
+from slackwater.model.policy import Moves, Policy
 from slackwater.model.resources import NOTHING
-from tests.helpers import NOW, eventually, pod_manifest
+from tests.helpers import NOW, eventually, node, pod_manifest
 
 
 @pytest.fixture
@@ -76,3 +81,27 @@ async def test_a_budget_survives_a_restart_and_cannot_be_spent_twice(kube, names
     await restarted.read()
     assert await move(kube, restarted, replicas[1]) == "the move budget of its workload is spent"
     assert await evicted(kube, namespace) == ["a"]
+
+
+async def test_under_pressure_a_victim_that_the_server_refuses_is_not_counted_as_freed(
+    servers, kube, namespace, replicas
+):
+    """This account may evict only b and c."""
+    rbac, rule = (
+        "/apis/rbac.authorization.k8s.io/v1",
+        {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+    )
+    await kube.create(
+        path_of(f"{rbac}/roles", namespace),
+        {"metadata": {"name": "r"}, "rules": [rule | {"resourceNames": ["b", "c"]}]},
+    )
+    binding = {"roleRef": {"kind": "Role", "name": "r"}, "subjects": [{"kind": "ServiceAccount", "name": "default"}]}
+    await kube.create(path_of(f"{rbac}/rolebindings", namespace), {"metadata": {"name": "r"}} | binding)
+    issued = await kube.create(path_of("/api/v1/serviceaccounts", namespace, "default", "token"), {"spec": {}})
+    batch = [dataclasses.replace(each, qos=QoS.BE) for each in replicas]
+    full, clock = Vitals(1000, 0, {}, 1000, set(), 1000, (95, 100), lambda _: 10), itertools.count(step=5)
+
+    async with open_kube(servers.control_plane.write_kubeconfig("limited", issued["status"])) as limited:
+        evictor = Evictor(limited, Decisions(Bus(servers.nats_url, "test"), "enforcer"), "n1")
+        await eventually(lambda: evictor.step(node(), batch, full, Policy(mode="enforce"), next(clock)))
+    assert (await evicted(kube, namespace), evictor.blocked) == (["b"], {batch[0].uid})

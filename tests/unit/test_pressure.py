@@ -25,13 +25,17 @@ def test_cpu_pressure_takes_eight_samples_of_ten_and_batch_goes_first():
         pod("exclusive", labels={"slackwater.io/qos": "LSE"}),
         pod("important", priority=9),
         pod("small"),
+        pod("idle"),
         pod("large"),
         batch_pod("batch", priority=5000),
         pod("daemon", owner="DaemonSet/d"),
         pod("system", labels={"slackwater.io/qos": "SYSTEM"}),
         pod("critical", priority=2_000_000_000),
     ]
-    rules, hot = {"systemCpu": {"evictPercent": 80}}, {"used": 9000, "by_pod": {"large": 5000, "small": 10}}
+    rules, hot = (
+        {"systemCpu": {"evictPercent": 80}},
+        {"used": 9000, "by_pod": {"large": 5000, "small": 100, "important": 200, "exclusive": 200}},
+    )
     assert run(pods, rules, 34, **hot) == []
     [demand] = run(pods, rules, 35, **hot)
     assert (demand.rule, demand.need) == (Rule.SYSTEM_CPU, 1000)
@@ -42,7 +46,9 @@ def test_cpu_pressure_takes_eight_samples_of_ten_and_batch_goes_first():
 def test_a_node_that_is_full_of_batch_is_not_under_pressure_unless_the_policy_says_so():
     full = {"used": 9000, "by_pod": {"b": 8000}}
     assert run([batch_pod()], {"systemCpu": {"evictPercent": 80}}, 60, **full) == []
-    assert run([batch_pod()], {"systemCpu": {"evictPercent": 80, "countBatch": True}}, 60, **full)
+    full["by_pod"]["p"] = 1000
+    [demand] = run([batch_pod(), pod()], {"systemCpu": {"evictPercent": 80, "countBatch": True}}, 60, **full)
+    assert names(demand) == ["b"]
 
 
 def test_the_scope_limits_the_victims_and_a_cool_down_outlives_a_restart():
@@ -51,7 +57,9 @@ def test_the_scope_limits_the_victims_and_a_cool_down_outlives_a_restart():
         {"systemCpu": {"evictPercent": 80, "scope": "declaredEvictable"}},
     )
     assert run(pods, rules, 299, Pressure({"system-cpu-pressure-eviction-plugin": 0}), used=9000) == []
-    [demand] = run(pods, rules, 300, Pressure({"system-cpu-pressure-eviction-plugin": 0}), used=9000)
+    [demand] = run(
+        pods, rules, 300, Pressure({"system-cpu-pressure-eviction-plugin": 0}), used=9000, by_pod={"willing": 9000}
+    )
     assert names(demand) == ["willing"]
 
 

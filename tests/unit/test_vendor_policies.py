@@ -123,6 +123,14 @@ def test_vkes_eviction_settings():
     assert resolver.for_node(node()).pressure.system_cpu.evict_percent == 0
 
 
+def test_a_dry_run_evicts_nothing_and_an_empty_string_is_unset():
+    system = {"enableCPUSystemPressureEviction": True, "evictionWorkloadScope": ""}
+    config = {"evictionConfig": {"cpuSystemPressureEvictionConfig": system, "dryRun": ["*"]}}
+    resolver, reports = resolving(admin_qos([aqc(config=config)], []))
+    assert (resolver.for_node(node()).pressure.system_cpu.evict_percent, reports) == (0, [])
+    assert tuning_of({"cpuset-scheduler": "true"}).faults == ("annotation cpuset-scheduler is not acted on",)
+
+
 def test_named_nodes_outrank_a_selector_which_outranks_neither():
     def marked(name, percent, **spec):
         burst = {"cpuBurstConfig": {"cpuBurstPolicy": "static", "cpuBurstPercent": percent}}

@@ -9,7 +9,7 @@ from prometheus_client import Counter
 
 from slackwater.bus.decisions import Decisions
 from slackwater.enforcer.pressure import Demand, Pressure, Rule, Vitals
-from slackwater.eviction.gate import evict
+from slackwater.eviction.gate import GONE, evict
 from slackwater.kube.client import Kube, KubeError
 from slackwater.kube.taints import set_our_taints
 from slackwater.model.decision import Decision, Kind
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _KILLS = Counter("eviction_kill_pod", "Evictions under pressure.", ["instance", "name", "state"])
 _RETAINT_SECONDS = 60
+_CUT_OFF = "the API server cannot be reached"
 
 
 class Evictor:
@@ -77,14 +78,11 @@ class Evictor:
             # An online pod goes alone, and only in a round in which no batch pod could.
             if freed >= demand.need or (not pod.is_batch and (has_evicted or is_cut_off)):
                 break
-            refusal: str | None = "the API server cannot be reached"
-            if not is_cut_off:
-                try:
-                    refusal = await evict(self._kube, pod, dry_run=not enforcing)
-                except KubeError as error:
-                    log.warning("cannot evict %s yet: %s", pod.key, error)
-                    is_cut_off = True
-                    refusal = refusal if error.outcome_unknown else f"the API server refuses with status {error.status}"
+            refusal = _CUT_OFF if is_cut_off else await self._evict(pod, dry_run=not enforcing)
+            is_cut_off = refusal == _CUT_OFF
+            if refusal == GONE:
+                freed += amount
+                continue
             if refusal is None or is_cut_off:
                 freed += amount
             if refusal is None:
@@ -105,3 +103,10 @@ class Evictor:
                 Decision(Kind.SKIPPED, f"{demand.reason} No pod may be evicted.", False, self._node)
             )
         return has_evicted
+
+    async def _evict(self, pod: Pod, *, dry_run: bool) -> str | None:
+        try:
+            return await evict(self._kube, pod, dry_run=dry_run)
+        except KubeError as error:
+            log.warning("cannot evict %s yet: %s", pod.key, error)
+            return _CUT_OFF if error.status is None else f"the API server refuses with status {error.status}"

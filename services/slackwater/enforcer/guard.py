@@ -5,8 +5,9 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 
-from slackwater.cgroups.counters import memory_bytes, node_memory_bytes
+from slackwater.cgroups.counters import memory_bytes, node_memory_bytes, threads_of
 from slackwater.cgroups.files import OpenFiles
 from slackwater.cgroups.hardware import read_topology, usable_cpus
 from slackwater.cgroups.knobs import Knob, knob_of
@@ -72,6 +73,7 @@ class Guard:
         node, policy, pods = self.assignment.node, self.assignment.policy, self.assignment.pods
         self.cgroups = self.kubepods.pods()
         known = {tenant.pod.uid: tenant for tenant in self.tenants}
+        pods = [*pods, *self._lingering({pod.uid for pod in pods})]
         self.tenants = [
             old if (old := known.get(new.pod.uid)) == new else new for new in tenants_of(pods, self.cgroups)
         ]
@@ -101,7 +103,9 @@ class Guard:
 
         is_starting = self._suppression.cap is None
         self._batch_use = use.by_pod if use else {}
-        decision = self._suppression.step(node, [each.pod for each in self._batch], _load(use, now), policy, now)
+        decision = self._suppression.step(
+            node, [each.pod for each in self._batch], _load(use, self._closed_millicores(), now), policy, now
+        )
         if self._batch_cpus() != self._allocated_batch_cpus:
             self.survey()
         self._write(thorough=is_starting)
@@ -146,6 +150,20 @@ class Guard:
                         f"{os.path.basename(file)} is refused ({error.strerror})"
                     )
         return faults
+
+    def _lingering(self, listed: Set[str]) -> list[Pod]:
+        """A batch pod that was deleted by force keeps its limits for as long as it runs."""
+        gone = (tenant for tenant in self._batch if tenant.pod.uid not in listed)
+        return [replace(tenant.pod, terminating=True) for tenant in gone if any(map(threads_of, tenant.children))]
+
+    def _closed_millicores(self) -> int:
+        """What is idle below the waterline on cores that batch may not use."""
+        if self.pools is None or self.use is None or not (self.pools.pinning.cpus or self.pools.reserve):
+            return 0
+        closed = self.pools.reserve.union(*self.pools.pinning.cpus.values()) - self.pools.reclaimed
+        owners = (t.pod for t in self.tenants if (cpus := self.pools.cpus_of(t.pod)) and cpus <= closed)
+        used = sum(self.use.by_pod.get(pod.uid, 0) for pod in owners)
+        return max(len(closed) * 10 * self.assignment.policy.lending.waterline_percent.cpu - used, 0)
 
     def _probe(self) -> None:
         self._files.close()
@@ -194,7 +212,7 @@ class Guard:
         wanted = self.plan.texts | self._burst_quotas.texts | self._batch_quotas.texts if policy.enforcing else {}
         # The caps are read back at every tick, because systemd and the kubelet reset them now and then.
         watched = [*self._batch_quotas.pod_files, *changed] if policy.enforcing else ()
-        written = self.writer.apply(wanted, None if thorough else watched)
+        written = self.writer.apply(wanted, None if thorough else watched, shared=self._burst_quotas.texts)
         metrics.note_writes(
             self.assignment.node.name, written, self.writer.failures, time.monotonic() - started, thorough
         )
@@ -213,9 +231,9 @@ class Guard:
         return (memory_bytes(self.cgroups[pod.cgroup_uid]) or 0) if pod.cgroup_uid in self.cgroups else 0
 
 
-def _load(use: CpuUse | None, now: float) -> Load | None:
+def _load(use: CpuUse | None, closed: int, now: float) -> Load | None:
     """CPU only. Whatever is not known to be batch counts as online."""
     if use is None:
         return None
     node, pods, batch = Amounts(use.node), Amounts(use.all_pods), Amounts(sum(use.by_pod.values()))
-    return Load(now, system=node.less(pods), online_pods=pods.less(batch), batch=batch)
+    return Load(now, system=node.less(pods), online_pods=pods.less(batch) + Amounts(closed), batch=batch)

@@ -62,7 +62,7 @@ class Liaison:
             await wait_at_most(0.2, self._has_news)
             assignment = self._current()
         self._agent = self._make_agent(assignment)
-        self._scrape.guard = self._agent.guard
+        self._scrape.agent = self._agent
         await run_together(self._agent.run(), self._follow(self._agent))
 
     async def _follow(self, agent: Agent) -> NoReturn:

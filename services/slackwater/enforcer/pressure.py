@@ -12,6 +12,7 @@ from slackwater.model.pressure import CpuPressure, Scope
 from slackwater.model.quantity import parse_duration
 
 CPU_SAMPLE_SECONDS = 5
+_LEAST_RELIEF = 0.1
 _RATIO_COOL_DOWN = "5s"
 _PROTECTION = {QoS.BE: 0, None: 1, QoS.LS: 1, QoS.LSR: 2, QoS.LSE: 3}
 
@@ -112,7 +113,13 @@ class Pressure:
                 taints.add(bounds.taint_key)
             if _is_breached(ring, bounds, bounds.evict_percent):
                 reason = f"The CPU use of the {what} stayed above {bounds.evict_percent}%."
-                victims = _victims(among, bounds.scope, lambda pod: vitals.by_pod.get(pod.uid, 0))
+                # An online pod goes only for load that is online, and only if it is a real part of that.
+                excess = online - size * bounds.evict_percent / 100
+                victims = [
+                    (pod, amount)
+                    for pod, amount in _victims(among, bounds.scope, lambda pod: vitals.by_pod.get(pod.uid, 0))
+                    if pod.is_batch or amount >= _LEAST_RELIEF * excess > 0
+                ]
                 leaving = sum(vitals.by_pod.get(pod.uid, 0) for pod in among if pod.terminating)
                 yield (
                     Demand(rule, reason, victims, used - leaving - size * bounds.evict_percent / 100),

@@ -10,6 +10,9 @@ from slackwater.cgroups.tree import Cgroup
 from slackwater.enforcer.burst import NodeState, Quota, burst_of, scales_quota
 from slackwater.enforcer.host import Tenant
 from slackwater.model.isolation import Burst, PodBurst
+from slackwater.model.resources import BATCH_CPU
+
+_ROUNDING = 2
 
 
 class BatchQuotas:
@@ -28,12 +31,23 @@ class BatchQuotas:
                     last if last and is_same else (tenant, share, _batch_texts(tenant, share))
                 )
         if self._spelled != known:
-            self.pod_files = [next(iter(texts)) for _, _, texts in self._spelled.values()]
+            self.pod_files = [next(iter(texts)) for _, _, texts in self._spelled.values() if texts]
             self.texts = {file: text for _, _, texts in self._spelled.values() for file, text in texts.items()}
 
 
 def _batch_texts(tenant: Tenant, share: int) -> Texts:
-    """The pod's own file comes first."""
+    """The file that holds the cap comes first."""
+    pod = tenant.pod
+    if not (tenant.cgroup.is_v2 or pod.requests.get(BATCH_CPU)) and any(
+        c.limits.cpu_millicores for c in pod.containers
+    ):
+        # The runtime could not start a container whose own quota is above its pod's, so only containers are capped.
+        whole = pod.limits.cpu_millicores or share
+        limits = {cgroup: (c or pod).limits.cpu_millicores or share for cgroup, c in tenant.children.items()}
+        capped = (
+            spell(each, {Knob.CPU_LIMIT: min(limit, share, limit * share // whole)}) for each, limit in limits.items()
+        )
+        return {file: text for texts in capped for file, text in texts.items()}
     texts = spell(tenant.cgroup, {Knob.CPU_LIMIT: share})
     for cgroup, container in tenant.children.items():
         if limit := (container or tenant.pod).limits.cpu_millicores:
@@ -82,8 +96,11 @@ class BurstQuotas:
             before = each.quota.current
             if not is_throttled and before == each.quota.base and each.burst.cfs_quota_burst_period_seconds < 0:
                 continue
-            if is_throttled and before == each.quota.base and (cpu_limit_of(cgroup) or 2**31) > before:
-                continue  # someone has raised it already
+            if (is_throttled or before > each.quota.base) and abs((cpu_limit_of(cgroup) or 0) - before) > _ROUNDING:
+                # Someone else has set it, and their value stays.
+                has_changed |= before != each.quota.base
+                each.quota.current = each.quota.base
+                continue
             each.quota.step(
                 each.burst, state, throttled=is_throttled, used=_used(cgroup, each, seconds), seconds=seconds
             )

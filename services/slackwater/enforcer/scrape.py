@@ -8,6 +8,7 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from slackwater.cgroups.knobs import Knob, file_of
+from slackwater.enforcer.agent import Agent
 from slackwater.enforcer.guard import Guard
 from slackwater.model.pod import Pod
 from slackwater.model.resolver import Resolver
@@ -26,15 +27,16 @@ def _metric(name: str, meaning: str, labels: str, samples: _Samples, kind: str =
 
 class Scrape(Collector):
     def __init__(self, node: str, policies: Resolver) -> None:
-        self.guard: Guard | None = None
+        self.agent: Agent | None = None
         self._node = node
         self._policies = policies
 
     def collect(self) -> Iterator[Metric]:
         loads = {(self._node, "success"): self._policies.updates, (self._node, "failed"): self._policies.faults}
         yield _metric("metaserver_update_config", "Loads of configuration.", "instance status", loads, "unknown")
-        if guard := self.guard:
-            able = {(name,): int(not why) for name, why in guard.capabilities.items()}
+        if self.agent:
+            guard = self.agent.guard
+            able = {(name,): int(not why) for name, why in self.agent.capabilities().items()}
             yield _metric("slackwater_enforcer_capability", "1 if the node can do it.", "name", able)
             yield from self._pools(guard)
             yield from self._idle(guard)

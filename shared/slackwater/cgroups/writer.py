@@ -10,6 +10,7 @@ from slackwater.cgroups.files import read_text
 from slackwater.cgroups.knobs import Knob, Texts, knob_of, magnitude, path_of, read_setting
 
 _DRIFT = Counter("slackwater_cgroup_drift", "Values of ours that something else changed, and that were set again.")
+_OURS = "ours:"
 _GONE = (errno.ENOENT, errno.ENODEV)
 
 
@@ -23,13 +24,20 @@ class Writer:
         """`replaced` has the original text by file. `remember` must keep it for the next process."""
         self.failures: dict[str, OSError] = {}
         """By file, for as long as it does not hold what it should."""
-        self._replaced = dict(replaced)
+        self._replaced = {file: text for file, text in replaced.items() if not file.startswith(_OURS)}
         self._remember = remember
         self._wanted: Mapping[str, str] = {}
-        self._written: Texts = {}
+        self._written = {file.removeprefix(_OURS): text for file, text in replaced.items() if file.startswith(_OURS)}
+        self._kept = dict(replaced)
 
-    def apply(self, wanted: Mapping[str, str], recheck: Iterable[str] | None = None) -> Texts:
-        """Returns what it wrote. Besides what has changed, it reads back the files of `recheck`, or else all."""
+    def apply(
+        self, wanted: Mapping[str, str], recheck: Iterable[str] | None = None, shared: Iterable[str] = ()
+    ) -> Texts:
+        """Returns what it wrote. Besides what has changed, it reads back the files of `recheck`, or else all.
+
+        `shared` files are those that others change too. Our value in them is remembered as well, so that the next
+        process can tell whether it is still there to be undone.
+        """
         if recheck is None:
             files = wanted.keys() | self._replaced.keys() | self._wanted.keys()
         else:
@@ -38,18 +46,21 @@ class Writer:
         self._wanted = wanted
         files.update([_weight_beside(file) for file in files if knob_of(file) is Knob.CPU_IDLE])
 
-        before = dict(self._replaced)
+        ours = {_OURS + file: wanted[file] for file in shared if file in wanted}
         changes = {file: change for file in files if (change := self._plan(file))}
         # The originals are kept before they are overwritten, so that a crash cannot lose them.
-        if self._replaced != before:
-            self._remember(before := dict(self._replaced))
+        self._keep(self._replaced | ours)
         written = {}
         for file in sorted(changes, key=lambda file: _position(file, *changes[file])):
             if self._write(file, changes[file][1]):
                 written[file] = changes[file][1]
-        if self._replaced != before:
-            self._remember(self._replaced)
+        self._keep(self._replaced | ours)
         return written
+
+    def _keep(self, state: Texts) -> None:
+        if state != self._kept:
+            self._remember(state)
+            self._kept = state
 
     def _plan(self, file: str) -> tuple[str, str] | None:
         """What the file holds and what it should, if those differ."""

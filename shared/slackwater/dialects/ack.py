@@ -13,6 +13,7 @@ def _memory_annotation(fields: Fields) -> Json:
 
 
 ACK = Dialect(
+    ignored_annotations=("cpuset-scheduler", "cpu-policy"),
     class_label="alibabacloud.com/qos",
     class_annotation="alibabacloud.com/qosClass",
     batch_resources={"alibabacloud.com/reclaimed-cpu": BATCH_CPU, "alibabacloud.com/reclaimed-memory": BATCH_MEMORY},

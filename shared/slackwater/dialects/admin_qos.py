@@ -15,6 +15,7 @@ from slackwater.model.selectors import LabelSelector, parse_selector
 
 _DEPLOY_LABEL = "vke.node.katalyst.deploy"
 _TAINT_PREFIX = "node.katalyst.kubewharf.io/"
+_NO_BOUNDS = {"evictPercent": 0, "taintPercent": 0}
 _INDICATORS = {"cpu_sched_wait": "schedWaitMicros", "cpu_usage_ratio": "usageRatio"}
 
 
@@ -68,13 +69,22 @@ def _policy(config: Fields) -> Json:
     system_cpu["samplesPercent"] = round(100 * system.number("thresholdMetPercentage", 0.8))
     shared_pool = _cpu_pressure(pool, "enableCPUUsageEviction", 0.9, "usageEvictionCoolDownTime")
     ratio = pool.pick(maxSuppressionToleranceRate="maxRatio", minSuppressionToleranceDuration="window")
+    ratio["enabled"] = pool.flag("enableSuppressionEviction")
+    # What Katalyst would only log must not be done.
+    only_logged = set(eviction.names("dryRun"))
+    if only_logged & {"*", "system-cpu-pressure-eviction-plugin"}:
+        system_cpu |= _NO_BOUNDS
+    if only_logged & {"*", "cpu-pressure-shared-usage-plugin"}:
+        shared_pool |= _NO_BOUNDS
+    if only_logged & {"*", "cpu-pressure-suppression-plugin"}:
+        ratio["enabled"] = False
     return {
         "cpuPools": _pools(config.section("advisorConfig").section("cpuAdvisorConfig")),
         "burst": _burst(config.section("fineGrainedResourceConfig").section("cpuBurstConfig")),
         "pressure": {
             "systemCpu": system_cpu,
             "sharedPool": shared_pool | {"taintKey": _TAINT_PREFIX + "CPUPressure"},
-            "suppressionRatio": ratio | {"enabled": pool.flag("enableSuppressionEviction")},
+            "suppressionRatio": ratio,
             "memory": eviction.section("memoryPressureEvictionConfig").pick(evictionWorkloadScope="scope"),
         },
     }

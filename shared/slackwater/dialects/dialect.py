@@ -20,3 +20,5 @@ class Dialect:
     annotations: Mapping[str, Callable[[Fields], Json]] = field(default_factory=dict)
     """Its pod annotations that hold a JSON object, each with its translation into fields of `Tuning`."""
     evictable_annotation: str | None = None
+    ignored_annotations: tuple[str, ...] = ()
+    """Those that ask the node for something that we do not do."""

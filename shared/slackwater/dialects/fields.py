@@ -19,7 +19,7 @@ class Fields:
     def __init__(self, given: object, path: str = "") -> None:
         if not isinstance(given, dict):
             raise InputError(f"{path or 'it'} must be an object")
-        self._given = {key.lower(): (key, value) for key, value in given.items() if value is not None}
+        self._given = {key.lower(): (key, value) for key, value in given.items() if value not in (None, "")}
         self._path = path
         self._read: set[str] = set()
         self._children: list[Fields] = []

@@ -41,6 +41,11 @@ def node_bandwidth(annotations: Labels) -> int:
 
 
 KOORDINATOR = Dialect(
+    ignored_annotations=(
+        "koordinator.sh/eviction-policy",
+        "koordinator.sh/cpuQOS",
+        "scheduling.koordinator.sh/resource-spec",
+    ),
     class_label="koordinator.sh/qosClass",
     batch_resources={"koordinator.sh/batch-cpu": BATCH_CPU, "koordinator.sh/batch-memory": BATCH_MEMORY},
     annotations={

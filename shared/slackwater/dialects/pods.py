@@ -22,7 +22,8 @@ _DIALECTS = (_NATIVE, KOORDINATOR, KATALYST, ACK)
 _BATCH_RESOURCES = {theirs: ours for dialect in _DIALECTS for theirs, ours in dialect.batch_resources.items()}
 _ANNOTATIONS = {key: read for dialect in reversed(_DIALECTS) for key, read in dialect.annotations.items()}
 _EVICTABLE = {dialect.evictable_annotation for dialect in _DIALECTS if dialect.evictable_annotation}
-_TUNING_KEYS = _EVICTABLE | set(_ANNOTATIONS)
+_IGNORED = {key for dialect in _DIALECTS for key in dialect.ignored_annotations}
+_TUNING_KEYS = _IGNORED | _EVICTABLE | set(_ANNOTATIONS)
 
 
 def declared_class(labels: Labels, annotations: Labels) -> QoS | None:
@@ -39,7 +40,7 @@ def tuning_of(annotations: Labels) -> Tuning:
     if _TUNING_KEYS.isdisjoint(annotations):
         return NO_TUNING
     given: Json = {"evictable": any(annotations.get(key, "").lower() == "true" for key in _EVICTABLE)}
-    faults = []
+    faults = [f"annotation {key} is not acted on" for key in sorted(_IGNORED.intersection(annotations))]
     for key in filter(annotations.__contains__, _ANNOTATIONS):
         try:
             fields = Fields.parse(annotations[key])

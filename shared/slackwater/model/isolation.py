@@ -74,7 +74,7 @@ class Network(Section):
 class DiskLimit(Section):
     """0 is no limit."""
 
-    device: str = Field(pattern=r"^/dev/[A-Za-z0-9][A-Za-z0-9_:-]*$")
+    device: str = Field(pattern=r"^/dev/[A-Za-z0-9][A-Za-z0-9_:/-]*$")
     read_bps: Quantity = 0
     write_bps: Quantity = 0
     read_iops: int = Field(default=0, ge=0, lt=2**31)
