@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slackwater.cgroups.counters import container_counters, node_counters
-from slackwater.cgroups.files import parse_count, parse_fields, parse_stall_seconds
 from slackwater.cgroups.tree import Cgroup, Kubepods, NoKubepodsError, containers_of
+from slackwater.runtime.kernel_files import parse_count, parse_fields, parse_stall_seconds
 
 UID = "0f1e2d3c-aaaa-bbbb-cccc-0123456789ab"
 SLICED = UID.replace("-", "_")

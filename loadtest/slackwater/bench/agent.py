@@ -11,8 +11,8 @@ from slackwater.bench import workloads
 from slackwater.bench.figures import Figure
 from slackwater.bench.rig import open_rig
 from slackwater.bench.trial import SPIN
-from slackwater.cgroups.files import parse_fields, read_text
 from slackwater.model.resources import BATCH_CPU, BATCH_MEMORY, GIB
+from slackwater.runtime.kernel_files import parse_fields, read_text
 from slackwater.sandbox.install import health_url
 from slackwater.sandbox.network import answers
 

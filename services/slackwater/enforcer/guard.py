@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
 from slackwater.cgroups.counters import memory_bytes, node_memory_bytes, threads_of
-from slackwater.cgroups.files import OpenFiles
 from slackwater.cgroups.hardware import read_topology, usable_cpus
 from slackwater.cgroups.knobs import Knob, knob_of
 from slackwater.cgroups.tree import Cgroup, Kubepods, NoKubepodsError
@@ -29,6 +28,7 @@ from slackwater.model.decision import Decision
 from slackwater.model.load import Load
 from slackwater.model.pod import Pod
 from slackwater.model.resources import CPU, MEMORY, Amounts
+from slackwater.runtime.kernel_files import OpenFiles
 
 
 class Guard:

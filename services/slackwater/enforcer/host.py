@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from slackwater.cgroups.files import read_text
 from slackwater.cgroups.knobs import Knob, file_of
 from slackwater.cgroups.tree import Cgroup, Kubepods, containers_of
 from slackwater.model.pod import Container, Pod
+from slackwater.runtime.kernel_files import read_text
 from slackwater.traffic.links import TOOLS
 
 ESSENTIAL = ("cpu_limits", "memory_limits")

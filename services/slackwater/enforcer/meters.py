@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from slackwater.cgroups.counters import cpu_seconds, node_cpu_seconds, thread_waits
-from slackwater.cgroups.files import Read, read_text
 from slackwater.cgroups.tree import Cgroup
 from slackwater.enforcer.host import Tenant
+from slackwater.runtime.kernel_files import Read, read_text
 
 _NODE, _ALL_PODS = "node", "kubepods"
 

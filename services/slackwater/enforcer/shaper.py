@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from slackwater.cgroups.counters import threads_of
-from slackwater.cgroups.files import parse_count, read_text
 from slackwater.cgroups.tree import Cgroup, containers_of
 from slackwater.enforcer.bandwidth import LEAST_RATE, next_rate
 from slackwater.enforcer.host import Host
@@ -14,6 +13,7 @@ from slackwater.enforcer.sharing import Claim, share_out
 from slackwater.enforcer.state import State
 from slackwater.model.isolation import Network
 from slackwater.model.pod import Pod
+from slackwater.runtime.kernel_files import parse_count, read_text
 from slackwater.traffic.links import SIDES, Device, Netns, Side, TrafficError, queues_of
 from slackwater.traffic.qdiscs import lift, limit
 

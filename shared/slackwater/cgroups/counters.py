@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from slackwater.cgroups.files import Read, parse_count, parse_fields, parse_stall_seconds, read_text
 from slackwater.cgroups.tree import Cgroup
+from slackwater.runtime.kernel_files import Read, parse_count, parse_fields, parse_stall_seconds, read_text
 
 _PRESSURES = ("cpu", "memory", "io")
 # What the kernel cannot drop to make room. Shared memory and tmpfs are on the anonymous lists too.

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from slackwater.cgroups.files import parse_count, read_text
 from slackwater.cgroups.tree import Cgroup
 from slackwater.model.cpus import Cpu, parse_cpus
+from slackwater.runtime.kernel_files import parse_count, read_text
 
 
 def usable_cpus(cgroup: Cgroup) -> frozenset[int]:

@@ -5,10 +5,10 @@ import os
 from collections.abc import Mapping, Set
 from enum import Enum
 
-from slackwater.cgroups.files import parse_count, read_text
 from slackwater.cgroups.tree import Cgroup, Controller
 from slackwater.model.cpus import format_cpus
 from slackwater.model.isolation import DiskLimit
+from slackwater.runtime.kernel_files import parse_count, read_text
 
 _DEFAULT_PERIOD_MICROS = 100_000
 _LEAST_QUOTA_MICROS = 1000

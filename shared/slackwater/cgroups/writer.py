@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from prometheus_client import Counter
 
-from slackwater.cgroups.files import read_text
 from slackwater.cgroups.knobs import Knob, Texts, knob_of, magnitude, path_of, read_setting
+from slackwater.runtime.kernel_files import read_text
 
 _DRIFT = Counter("slackwater_cgroup_drift", "Values of ours that something else changed, and that were set again.")
 _OURS = "ours:"

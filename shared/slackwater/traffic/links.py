@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from slackwater.cgroups.files import parse_count, read_text
 from slackwater.model.schema import Json
+from slackwater.runtime.kernel_files import parse_count, read_text
 
 Side = Literal["egress", "ingress"]
 SIDES: tuple[Side, ...] = ("egress", "ingress")
