@@ -1,16 +1,28 @@
 """Our taints on a Node. An annotation lists them, so that those of anyone else are never touched."""
 
 from collections.abc import Set
+from http import HTTPStatus
 
-from slackwater.kube.client import Kube, path_of
+from slackwater.kube.client import Kube, KubeError, path_of
 from slackwater.kube.paths import NODES
 from slackwater.model.names import TAINTS_ANNOTATION
 
 _EFFECT = "NoSchedule"
+_ATTEMPTS = 5
 
 
 async def set_our_taints(kube: Kube, node: str, keys: Set[str]) -> None:
-    """A patch replaces the whole list, so it is refused with a conflict if the Node has changed meanwhile."""
+    """A patch replaces the whole list, so it is refused if the Node has changed meanwhile, and then made afresh."""
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            await _patch(kube, node, keys)
+            return
+        except KubeError as error:
+            if error.status != HTTPStatus.CONFLICT or not attempts_left:
+                raise
+
+
+async def _patch(kube: Kube, node: str, keys: Set[str]) -> None:
     path = path_of(NODES, name=node)
     found = await kube.get(path)
     had = found["metadata"].get("annotations", {}).get(TAINTS_ANNOTATION, "").split()
