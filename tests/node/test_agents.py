@@ -68,6 +68,7 @@ async def test_restarted_with_every_server_down_it_still_protects(servers, tree,
     rise_in_online_load(tree, online)
     await quota_is(batch, 1000)
 
+    tree.remove(online.cgroup)
     assert await servers.processes.stop("enforcer") == 0
     assert setting(batch.cgroup, Knob.CPU_LIMIT) < math.inf
     await servers.processes.run_to_end(service(servers, "enforcer", agent | {"restore": True}))

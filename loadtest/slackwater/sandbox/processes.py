@@ -13,7 +13,7 @@ from pathlib import Path
 from slackwater.sandbox.errors import SandboxError
 
 _START_SECONDS = 120
-_STOP_SECONDS = 5
+_STOP_SECONDS = 20
 _NOBODY = 65534
 
 

@@ -76,13 +76,16 @@ class ScratchCgroups:
             (self._tops["" if self.is_v2 else name.partition(".")[0]] / cgroup.path / name).write_text(text)
 
     def spawn(self, cgroup: Cgroup, command: Sequence[str], *, piped: bool = False) -> subprocess.Popen[bytes]:
-        """The process joins the cgroup before the command's first instruction."""
+        """The process has joined the cgroup when this returns, and before the command's first instruction."""
         joins = [str(top / cgroup.path / "cgroup.procs") for top in self._tops.values()]
         script = 'while [ "$1" != -- ]; do echo $$ > "$1" || exit; shift; done; shift; exec "$@"'
         pipe = subprocess.PIPE if piped else subprocess.DEVNULL
         launcher = ["setpriv", "--pdeathsig=KILL", "sh", "-c", script, "sh", *joins, "--"]
         self._processes.append(subprocess.Popen([*launcher, *command], stdin=pipe, stdout=pipe))
-        return self._processes[-1]
+        process = self._processes[-1]
+        while process.poll() is None and str(process.pid) not in Path(joins[-1]).read_text().split():
+            time.sleep(0.002)
+        return process
 
     def remove(self, cgroup: Cgroup) -> None:
         """With all that runs in it and below it."""
