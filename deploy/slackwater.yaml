@@ -1160,8 +1160,8 @@ spec:
             readOnlyRootFilesystem: true
             # The usual profile forbids opening the network namespace of a process outside the container.
             appArmorProfile: {type: Unconfined}
-            # To write cgroups, and to open, enter and shape a pod's network.
-            capabilities: {drop: [ALL], add: [DAC_OVERRIDE, SYS_PTRACE, SYS_ADMIN, NET_ADMIN]}
+            # To write cgroups, to set batch threads' time slices, and to open, enter and shape a pod's network.
+            capabilities: {drop: [ALL], add: [DAC_OVERRIDE, SYS_NICE, SYS_PTRACE, SYS_ADMIN, NET_ADMIN]}
           ports: [{name: metrics-2, containerPort: 9091}]
           volumeMounts:
             - {name: login-enforcer, mountPath: /login, readOnly: true}

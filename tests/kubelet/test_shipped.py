@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +11,9 @@ import aiohttp
 import pytest
 import yaml
 
+from slackwater.cgroups.counters import threads_of
 from slackwater.cgroups.knobs import Knob
+from slackwater.cgroups.threads import slice_of
 from slackwater.cgroups.tree import Kubepods, containers_of
 from slackwater.forecaster.advertising import status_patch
 from slackwater.kube.client import path_of
@@ -95,7 +98,8 @@ async def test_a_batch_pod_is_collected_placed_limited_and_restored(cluster, kub
         return await capacity() not in (None, "0")
 
     await kube.create(path_of(PODS, namespace), sleeper("earlier", requests={"cpu": "100m"}))
-    earlier, _ = cgroups_of(await eventually(lambda: running_pod("earlier")))
+    earlier, its_main = cgroups_of(await eventually(lambda: running_pod("earlier")))
+    sleeper_pid, usual_slice = min(threads_of(its_main)), slice_of(os.getpid())
     weight = setting(earlier, Knob.CPU_WEIGHT)
 
     await kubectl("apply", f"--filename={CHART.parent / 'slackwater.yaml'}")
@@ -119,6 +123,8 @@ async def test_a_batch_pod_is_collected_placed_limited_and_restored(cluster, kub
     own, main = cgroups_of(job)
     await eventually(lambda: setting(main, Knob.MEMORY_LIMIT) == 32 * MIB and setting(own, Knob.CPU_LIMIT) <= 5000)
     await eventually(lambda: setting(own, Knob.CPU_IDLE) == setting(earlier, Knob.CPU_IDLE) == 1)
+    if usual_slice:
+        await eventually(lambda: min(map(slice_of, [sleeper_pid, *threads_of(main)])) > usual_slice)
 
     address = (await kube.get(path_of("/api/v1/services", OURS, "slackwater-api")))["spec"]["clusterIP"]
     headers = {"Authorization": f"Bearer {await kubectl('create', 'token', 'slackwater-api', '-n', OURS)}".strip()}
@@ -151,3 +157,4 @@ async def test_a_batch_pod_is_collected_placed_limited_and_restored(cluster, kub
     assert not await kube.find(path_of(PODS, namespace, job["metadata"]["name"]))
     again = await eventually(lambda: running_pod("job"))
     assert (again["spec"]["schedulerName"], setting(cgroups_of(again)[0], Knob.CPU_IDLE)) == ("default-scheduler", 0)
+    assert slice_of(sleeper_pid) == usual_slice

@@ -22,6 +22,7 @@ _FOR_LACKS = {
     "memory_limits": _LIMITS,
     "cpu_pools": "For exclusive cores, enable the cpuset controller and set the kubelet's cpuManagerPolicy to none.",
     "cpu_idle": "With Linux 5.15, batch yields the CPU sooner. Until then it has the least weight.",
+    "time_slices": "With Linux 6.12 and the enforcer's capability SYS_NICE, a waking thread does not wait for batch.",
     "kernel_burst": "Take Linux 5.14, or use the burst policy auto, which raises the quota on any kernel.",
     "memory_qos": "Boot the node with cgroup v2, if you use memory protection.",
     "disk_limits": "Enable the blkio or io controller, if you limit disks.",

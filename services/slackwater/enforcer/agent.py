@@ -13,6 +13,7 @@ from slackwater.enforcer.evictor import Evictor
 from slackwater.enforcer.guard import Guard
 from slackwater.enforcer.latency import BackOff, is_guarded
 from slackwater.enforcer.shaper import Shaper
+from slackwater.enforcer.slices import BatchSlices
 from slackwater.enforcer.state import Assignment, State
 from slackwater.model.decision import Decision, Kind
 from slackwater.model.isolation import Network
@@ -37,6 +38,7 @@ class Agent:
         self._decisions = decisions
         self._state = state
         self._has_changed, self._is_reassigned = asyncio.Event(), asyncio.Event()
+        self._slices = BatchSlices()
         self._deaf: str | None = None
         self._told: Mapping[str, object] = {}
 
@@ -47,11 +49,18 @@ class Agent:
             self._is_reassigned.set()
 
     def capabilities(self) -> Mapping[str, str | None]:
-        return {**self.guard.capabilities, "network_sharing": self._shaper.problem, "early_limits": self._deaf}
+        return {
+            **self.guard.capabilities,
+            "time_slices": self._slices.problem(),
+            "network_sharing": self._shaper.problem,
+            "early_limits": self._deaf,
+        }
 
     async def run(self) -> NoReturn:
         self.guard.survey(thorough=True)
-        await run_together(self._tick(), self._survey(), self._relieve(), self._shape(), self._heed_latency())
+        await run_together(
+            self._tick(), self._survey(), self._relieve(), self._set_slices(), self._shape(), self._heed_latency()
+        )
 
     async def _tick(self) -> None:
         try:
@@ -99,6 +108,10 @@ class Agent:
                 if await self._evictor.step(node, [tenant.pod for tenant in self.guard.tenants], vitals, policy, now):
                     self._state.save_evictions(self._evictor.pressure.last_evictions)
                 self.guard.held_back = self._evictor.blocked
+
+    async def _set_slices(self) -> None:
+        async for now in every(1):
+            await self._slices.step(self.guard.tenants, self.guard.assignment.policy, now)
 
     async def _heed_latency(self) -> None:
         """In mode observe nothing is tried, so nothing could be learnt."""

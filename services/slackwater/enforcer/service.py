@@ -11,6 +11,7 @@ from slackwater.enforcer.host import Host
 from slackwater.enforcer.liaison import Liaison
 from slackwater.enforcer.settings import Settings
 from slackwater.enforcer.shaper import Shaper
+from slackwater.enforcer.slices import restore_slices
 from slackwater.enforcer.state import State, open_state
 from slackwater.kube.client import KubeError, open_kube
 from slackwater.kube.taints import set_our_taints
@@ -49,7 +50,9 @@ async def _restore(settings: Settings, state: State, shaper: Shaper) -> None:
     writer.apply({})
     faults = [f"{file}: {error.strerror}" for file, error in writer.failures.items()]
     try:
-        await shaper.step([], Kubepods.find(settings.cgroup_root).pods(), Network())
+        pods = Kubepods.find(settings.cgroup_root).pods()
+        await shaper.step([], pods, Network())
+        faults += [f"pod {uid}: {fault}" for uid, pod in pods.items() if (fault := await restore_slices(pod))]
     except NoKubepodsError as error:
         log.warning("%s", error)
     faults += [f"pod {uid}: {fault}" for uid, (fault, _) in shaper.faults.items()]
