@@ -18,7 +18,8 @@ from slackwater.bench.trial import SPIN, Arm, Trial, run_trial
 from slackwater.cgroups.knobs import cpu_limit_of
 from slackwater.model.resources import BATCH_CPU, MIB
 
-_TRIAL_SECONDS = 8
+_TRIAL_SECONDS = 20
+"""With 8, the ratio of two p99s moved between runs by more than its target allows."""
 _DATA_BYTES = 64 * MIB
 _UNANSWERED_MILLISECONDS = 1000
 _STEPS = 8
