@@ -120,14 +120,48 @@ async def test_what_a_thread_chose_for_itself_stays(tree):
 
 
 @with_slices
-async def test_threads_that_end_meanwhile_are_no_fault(tree):
+async def test_an_online_pods_threads_are_never_touched(tree):
+    online = place(tree, pod(cpu="1"), "burstable")
+    set_slice(pid := start_two_threads(online).pid, 499_999)
+    await BatchSlices().step(tenants(tree, online), ENFORCE, NOW)
+    assert slice_of(pid) == 499_999
+
+
+async def test_threads_below_a_container_are_its_own(tree):
+    """Where crun puts them."""
+    batch = place(tree, batch_pod(), "besteffort")
+    process = tree.spawn(tree.add_container(batch.container, "container"), ["sleep", "infinity"])
+    assert threads_of(batch.container) == [process.pid]
+    if USUAL:
+        await BatchSlices().step(tenants(tree, batch), ENFORCE, NOW)
+        assert longer(batch) == [True]
+        assert (await restore_slices(batch.cgroup), longer(batch)) == (None, [False])
+
+
+@with_slices
+async def test_a_thread_that_is_born_while_slices_are_put_back_is_not_missed(tree, monkeypatch):
+    batch = place(tree, batch_pod(), "besteffort")
+    parents = [start_two_threads(batch)]
+    await BatchSlices().step(tenants(tree, batch), ENFORCE, NOW)
+
+    def list_and_then_add_one(cgroup):
+        threads = threads_of(cgroup)
+        if parents:
+            add_thread(parents.pop())
+        return threads
+
+    monkeypatch.setattr("slackwater.enforcer.slices.threads_of", list_and_then_add_one)
+    assert (await restore_slices(batch.cgroup), longer(batch)) == (None, [False] * 3)
+
+
+@with_slices
+async def test_threads_that_end_meanwhile_are_no_fault(tree, monkeypatch):
     batch, slices = place(tree, batch_pod(), "besteffort"), BatchSlices()
     start_two_threads(batch)
     ended = subprocess.Popen(["true"])
     ended.wait()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("slackwater.enforcer.slices.threads_of", lambda cgroup: [ended.pid, *threads_of(cgroup)])
-        await slices.step(tenants(tree, batch), ENFORCE, NOW)
+    monkeypatch.setattr("slackwater.enforcer.slices.threads_of", lambda cgroup: [ended.pid, *threads_of(cgroup)])
+    await slices.step(tenants(tree, batch), ENFORCE, NOW)
     assert (longer(batch), slices.problem()) == ([True] * 2, None)
 
 
@@ -139,7 +173,7 @@ async def test_the_enforcer_sets_and_restores_it_and_says_when_it_may_not(server
     enforcer = service(servers, "enforcer", agent)
     without = ["setpriv", "--bounding-set=-sys_nice", *enforcer.command]
     await servers.processes.start(dataclasses.replace(enforcer, command=without))
-    await eventually(lambda: "needs CAP_SYS_NICE" in Path(servers.processes.log_of("enforcer")).read_text())
+    await eventually(lambda: "takes CAP_SYS_NICE" in Path(servers.processes.log_of("enforcer")).read_text())
     assert (await servers.processes.stop("enforcer"), longer(batch)) == (0, [False] * 2)
 
     await start("enforcer", **agent)

@@ -6,12 +6,12 @@ And `cpu.idle` draws waking threads to a batch pod's CPU, but makes it yield at 
 
 import asyncio
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slackwater.cgroups.counters import threads_of
 from slackwater.cgroups.threads import set_slice, slice_of
-from slackwater.cgroups.tree import Cgroup, containers_of
+from slackwater.cgroups.tree import Cgroup
 from slackwater.enforcer.host import Tenant
 from slackwater.model.policy import Policy
 
@@ -20,6 +20,7 @@ _OUR_LAST_DIGITS = 999
 _REVISIT_SECONDS = 30
 """Children inherit the slice, but a process that the runtime starts in a container later does not."""
 _THREADS_AT_ONCE = 500
+_MOST_PASSES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +28,20 @@ class _Visit:
     tenant: Tenant
     is_longer: bool
     time: float
-    refusal: str | None
+    fault: str | None
+
+    def stands(self, tenant: Tenant, now: float, *, is_longer: bool) -> bool:
+        return self.tenant is tenant and self.is_longer == is_longer and abs(now - self.time) < _REVISIT_SECONDS
 
 
 class BatchSlices:
     def __init__(self) -> None:
         self._lack = _why_not_possible()
-        self._visits: dict[str, _Visit] = {}
+        self._visits: dict[Cgroup, _Visit] = {}
+        """To the containers that are batch, or once were."""
 
     def problem(self) -> str | None:
-        return self._lack or next((visit.refusal for visit in self._visits.values() if visit.refusal), None)
+        return self._lack or next((visit.fault for visit in self._visits.values() if visit.fault), None)
 
     async def step(self, tenants: Sequence[Tenant], policy: Policy, now: float) -> None:
         if self._lack:
@@ -44,26 +49,19 @@ class BatchSlices:
         is_on = policy.enforcing and policy.cpu_pools.overlap and policy.cpu_pools.idle
         visits = {}
         for tenant in tenants:
-            is_longer, last = is_on and tenant.pod.is_batch, self._visits.get(tenant.pod.uid)
-            if last and last.tenant is tenant and last.is_longer == is_longer and not _is_due(last, now):
-                visits[tenant.pod.uid] = last
-                continue
-            threads = [threads_of(container) for container in tenant.children]
-            refusal = await _set_slices(threads, is_longer=is_longer)
-            # A container's cgroup is made before its first process, so an empty one is due again at once.
-            visits[tenant.pod.uid] = _Visit(tenant, is_longer, now if all(threads) else 0, refusal)
+            is_longer = is_on and tenant.pod.is_batch
+            for container in tenant.children:
+                last = self._visits.get(container)
+                if last and last.stands(tenant, now, is_longer=is_longer):
+                    visits[container] = last
+                elif (last or tenant.pod.is_batch) and threads_of(container):  # a cgroup comes before its process
+                    visits[container] = _Visit(tenant, is_longer, now, await _settle(container, is_longer=is_longer))
         self._visits = visits
 
 
 async def restore_slices(pod: Cgroup) -> str | None:
     """Returns why it could not."""
-    if _why_not_possible():
-        return None
-    return await _set_slices(map(threads_of, containers_of(pod).values()), is_longer=False)
-
-
-def _is_due(last: _Visit, now: float) -> bool:
-    return bool(last.is_longer or last.refusal) and abs(now - last.time) >= _REVISIT_SECONDS
+    return None if _why_not_possible() else await _settle(pod, is_longer=False)
 
 
 def _why_not_possible() -> str | None:
@@ -73,22 +71,29 @@ def _why_not_possible() -> str | None:
         return f"time slices cannot be read: {error.strerror}"
 
 
-async def _set_slices(containers: Iterable[list[int]], *, is_longer: bool) -> str | None:
-    """A thread that has chosen its own slice keeps it. Returns the kernel's refusal, if there was one."""
-    usual, refusal = slice_of(os.getpid()) or 0, None
-    longer = usual - usual % 1000 + _OUR_LAST_DIGITS
-    for count, thread in enumerate((thread for threads in containers for thread in threads), 1):
-        try:
-            current = slice_of(thread) or 0
-            is_ours = current % 1000 == _OUR_LAST_DIGITS
-            if is_longer and current != longer and (is_ours or current == usual):
-                set_slice(thread, longer)
-            elif is_ours and not is_longer:
-                set_slice(thread, None)
-        except ProcessLookupError:
-            pass
-        except OSError as error:
-            refusal = f"a thread's time slice is refused ({error.strerror}); the enforcer needs CAP_SYS_NICE"
-        if count % _THREADS_AT_ONCE == 0:
-            await asyncio.sleep(0)  # a pod with very many must not hold up the next tick
-    return refusal
+async def _settle(cgroup: Cgroup, *, is_longer: bool) -> str | None:
+    """A thread that is born during a pass may inherit the old slice, so they go on until one changes nothing."""
+    usual = slice_of(os.getpid()) or 0
+    for _ in range(_MOST_PASSES):
+        has_changed, refusal = False, None
+        for count, thread in enumerate(threads_of(cgroup), 1):
+            try:
+                has_changed |= _adjust(thread, usual, is_longer=is_longer)
+            except ProcessLookupError:
+                pass
+            except OSError as error:
+                refusal = f"a thread's time slice is refused ({error.strerror}); setting it takes CAP_SYS_NICE"
+            if count % _THREADS_AT_ONCE == 0:
+                await asyncio.sleep(0)  # a pod with very many must not hold up the next tick
+        if not has_changed:
+            return refusal
+    return refusal if is_longer else "threads inherit the longer time slice faster than it can be taken back"
+
+
+def _adjust(thread: int, usual: int, *, is_longer: bool) -> bool:
+    """Whether it changed. A thread that has chosen its own slice keeps it."""
+    current, longer = slice_of(thread) or 0, usual - usual % 1000 + _OUR_LAST_DIGITS
+    is_ours = current % 1000 == _OUR_LAST_DIGITS
+    if is_wrong := (current != longer and (is_ours or current == usual)) if is_longer else is_ours:
+        set_slice(thread, longer if is_longer else None)
+    return is_wrong

@@ -49,8 +49,9 @@ def throttled_periods(cgroup: Cgroup, read: Read = read_text) -> int | None:
 
 
 def threads_of(cgroup: Cgroup) -> list[int]:
-    """Those outside our PID namespace, which read as 0, are left out."""
-    words = (read_text(cgroup.file("cpu", "cgroup.threads" if cgroup.is_v2 else "tasks")) or "").split()
+    """Also those below it, where crun or an init system puts them. Those outside our PID namespace read as 0."""
+    name = "cgroup.threads" if cgroup.is_v2 else "tasks"
+    words = (word for each in cgroup.subtree() for word in (read_text(each.file("cpu", name)) or "").split())
     return [thread for word in words if (thread := parse_count(word))]
 
 

@@ -11,6 +11,7 @@ _SET, _GET = {
     "ppc64le": (355, 356),
     "s390x": (345, 346),
 }.get(os.uname().machine, (None, None))
+_KEEP_POLICY = 0x08
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -36,7 +37,7 @@ def slice_of(thread: int) -> int | None:
 def set_slice(thread: int, nanoseconds: int | None) -> None:
     """None is the kernel's default. The thread keeps its policy and niceness, and its children inherit the slice."""
     attributes = _attributes_of(thread)
-    attributes.runtime = nanoseconds or 0
+    attributes.flags, attributes.runtime = _KEEP_POLICY, nanoseconds or 0
     _call(_SET, thread, attributes, 0)
 
 

@@ -16,6 +16,7 @@ _KUBEPODS = ("kubepods", "kubepods.slice", "kubelet/kubepods", "kubelet.slice/ku
 _QOS_PARENT = re.compile(r"(?:.*-)?(besteffort|burstable)(?:\.slice)?")
 _POD = re.compile(r"(?:.*-)?pod([0-9a-f][0-9a-f_-]+)(?:\.slice)?")
 _CONTAINER = re.compile(r"(?:cri-containerd-|crio-|docker-)?([0-9a-f]{64})(?:\.scope)?")
+_LINKS_OF_A_LEAF = 2
 
 
 class NoKubepodsError(Exception):
@@ -50,6 +51,17 @@ class Cgroup:
 
     def holds(self, other: "Cgroup") -> bool:
         return other.path.startswith(f"{self.path}/")
+
+    def subtree(self) -> Iterator["Cgroup"]:
+        """Itself, and all below it."""
+        waiting = [self]
+        while waiting:
+            yield (cgroup := waiting.pop())
+            folder = cgroup.directory("cpu")
+            with contextlib.suppress(OSError):
+                if os.stat(folder).st_nlink != _LINKS_OF_A_LEAF:
+                    with os.scandir(folder) as entries:
+                        waiting += [cgroup.child(each.name) for each in entries if each.is_dir(follow_symlinks=False)]
 
     def children_matching(self, pattern: re.Pattern[str]) -> Iterator[tuple[str, "Cgroup"]]:
         """Each with the pattern's group."""
