@@ -19,7 +19,7 @@ from slackwater.cgroups.knobs import cpu_limit_of
 from slackwater.model.resources import BATCH_CPU, MIB
 
 _TRIAL_SECONDS = 20
-"""With 8, the ratio of two p99s moved between runs by more than its target allows."""
+"""In much shorter ones, the ratio of two p99s varies by more than its target allows."""
 _DATA_BYTES = 64 * MIB
 _UNANSWERED_MILLISECONDS = 1000
 _STEPS = 8
