@@ -28,7 +28,10 @@ for _ in sys.stdin:
     print(flush=True)
 """
 
-with_slices = pytest.mark.skipif(not USUAL, reason="this takes Linux 6.12")
+
+def with_slices(test):
+    """The guest's kernel is Debian's, which may be older, and nothing may be skipped there."""
+    return pytest.mark.not_emulated(pytest.mark.skipif(not USUAL, reason="this takes Linux 6.12")(test))
 
 
 def add_thread(process):
@@ -54,12 +57,11 @@ def longer(placed):
     return [each > 0 for each in more]
 
 
-@pytest.mark.skipif(bool(USUAL), reason="this takes a kernel before 6.12")
-async def test_an_older_kernel_is_reported_and_has_nothing_to_restore(tree):
+async def test_only_an_older_kernel_is_reported_and_any_can_be_restored(tree):
     batch, slices = place(tree, batch_pod(), "besteffort"), BatchSlices()
     start_two_threads(batch)
     await slices.step(tenants(tree, batch), ENFORCE, NOW)
-    assert "Linux 6.12" in slices.problem()
+    assert slices.problem() is None if USUAL else "Linux 6.12" in slices.problem()
     assert await restore_slices(batch.cgroup) is None
 
 
